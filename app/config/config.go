@@ -1,0 +1,46 @@
+// Package config holds the operator's settings for the behaviour in app.
+package config
+
+import "time"
+
+// Config is filled from flags and RRSCOPE_* variables. Paths are absolute.
+type Config struct {
+	Data       string // the database and the recorded traces
+	Workspace  string // the only part of the host that programs and gdb see
+	Userland   string // the root that holds rr and gdb; "/" in the container
+	Softticks  string // the path of softticks.so
+	HostTraces string // rr's own trace folder on the host, listed read-only; may be empty
+	Home       string // what a leading ~ means to the user
+
+	Counter   string   // "auto", "hardware" or "software"
+	Microarch string   // passed to rr as -A in hardware mode, for a CPU that rr does not know
+	Network   bool     // let recorded programs use the network
+	SourceMap []string // "FROM=TO" prefixes for sources that moved since the build
+
+	MaxReplays    int           // live rr and gdb pairs
+	IdleTimeout   time.Duration // an unused replay is parked after this long
+	MaxRecordTime time.Duration
+	MaxTraceBytes int64 // one recording or one unpacked upload
+	MaxDataBytes  int64 // all traces together
+	MaxMemory     int64 // one sandbox
+	MaxProcesses  int   // one sandbox, threads included
+
+	KeepTraces  time.Duration // 0 keeps them for ever
+	KeepHistory time.Duration // closed sessions and audit rows; 0 keeps them for ever
+}
+
+// Default returns the settings that do not depend on the machine.
+func Default() Config {
+	return Config{
+		Userland:      "/",
+		Softticks:     "/usr/local/lib/rrscope/softticks.so",
+		Counter:       "auto",
+		MaxReplays:    8,
+		IdleTimeout:   15 * time.Minute,
+		MaxRecordTime: time.Hour,
+		MaxTraceBytes: 8 << 30,
+		MaxDataBytes:  100 << 30,
+		MaxMemory:     8 << 30,
+		MaxProcesses:  4096,
+	}
+}

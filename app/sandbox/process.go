@@ -1,0 +1,75 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+
+	"github.com/rrscope/rrscope/app/fault"
+)
+
+// Process is a running sandbox. It ends, with everything in it, when its command does.
+type Process struct {
+	init *os.Process // nil if bubblewrap failed before starting it
+	done chan struct{}
+	err  error
+}
+
+// Start runs a command in a new sandbox. If bubblewrap cannot build it, the
+// process ends at once with the reason on Stderr.
+func (s *Sandbox) Start(spec Spec) (*Process, error) {
+	info, infoWriter, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer info.Close()
+	cmd := exec.Command("bwrap", s.arguments(spec, 3+len(spec.Files))...)
+	cmd.Env = []string{"PATH=/usr/bin"}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = spec.Stdin, spec.Stdout, spec.Stderr
+	cmd.ExtraFiles = append(slices.Clone(spec.Files), infoWriter)
+	cmd.SysProcAttr = processAttributes()
+	err = cmd.Start()
+	infoWriter.Close()
+	if err != nil {
+		return nil, fault.New(fault.Unavailable, "The sandbox cannot start: %v.", err).Then("Run `rrscope doctor` for the fix.")
+	}
+	p := &Process{done: make(chan struct{})}
+	var started struct {
+		Pid int `json:"child-pid"`
+	}
+	if json.NewDecoder(info).Decode(&started) == nil {
+		p.init, _ = os.FindProcess(started.Pid) // holds a pidfd, so a reused pid is never signalled
+	}
+	go func() {
+		p.err = cmd.Wait()
+		if p.init != nil {
+			_ = p.init.Kill() // in case bubblewrap alone was killed
+		}
+		close(p.done)
+	}()
+	return p, nil
+}
+
+// Signal sends a signal to the command.
+func (p *Process) Signal(signal syscall.Signal) {
+	if p.init != nil {
+		_ = p.init.Signal(signal) // it may just have ended
+	}
+}
+
+// Kill ends every process in the sandbox and waits until they are gone.
+func (p *Process) Kill() {
+	p.Signal(syscall.SIGKILL)
+	<-p.done
+}
+
+// Done is closed once the sandbox has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Wait returns how the sandbox ended: nil, or usually an *exec.ExitError.
+func (p *Process) Wait() error {
+	<-p.done
+	return p.err
+}

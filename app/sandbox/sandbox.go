@@ -1,0 +1,195 @@
+// Package sandbox runs rr, gdb and recorded programs under bubblewrap.
+//
+// A sandbox sees the userland, the workspace and what its Spec mounts. It has
+// its own processes and loopback, and none of the service's environment.
+package sandbox
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"github.com/rrscope/rrscope/app/config"
+	"github.com/rrscope/rrscope/app/fault"
+)
+
+// Softticks is where every sandbox finds the software counter.
+const Softticks = "/run/rrscope/softticks.so"
+
+const nobody = 65534
+
+// Only what programs need from /etc: when the userland is the host, the rest may be secret.
+var etcEntries = []string{
+	"alternatives", "group", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "nsswitch.conf",
+	"os-release", "passwd", "python3", "python3.13", "ssl/certs",
+}
+
+// Sandbox starts confined processes. It is safe for concurrent use.
+type Sandbox struct {
+	cfg       config.Config
+	workspace string // cfg.Workspace, cfg.Data and cfg.Userland with links resolved
+	data      string
+	userland  string
+	uid, gid  int // who commands run as, when the service is root
+}
+
+// Mount shows one host path inside a sandbox.
+type Mount struct {
+	Host, Inside string
+	Writable     bool
+}
+
+// Spec describes one command.
+type Spec struct {
+	Argv           []string
+	Dir            string   // the workspace if empty
+	Env            []string // NAME=value, beside PATH, HOME and LANG
+	Mounts         []Mount
+	WriteWorkspace bool
+	Network        bool
+
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Files          []*os.File // descriptors 3 and up
+}
+
+// New checks the directories that sandboxes are built from.
+func New(cfg config.Config) (*Sandbox, error) {
+	s := &Sandbox{cfg: cfg, uid: nobody, gid: nobody}
+	for _, dir := range []struct {
+		what, path string
+		real       *string
+	}{{"workspace", cfg.Workspace, &s.workspace}, {"data", cfg.Data, &s.data}, {"userland", cfg.Userland, &s.userland}} {
+		var err error
+		if *dir.real, err = filepath.EvalSymlinks(dir.path); err != nil {
+			return nil, fault.New(fault.Unavailable, "The %s directory cannot be used: %v.", dir.what, err)
+		}
+	}
+	if s.workspace == "/" || within(s.workspace, s.data) {
+		return nil, fault.New(fault.Invalid, "The workspace cannot be %s: programs would see the service's own files.", cfg.Workspace).
+			Then("Set RRSCOPE_WORKSPACE to the folder that holds your code.")
+	}
+	info, err := os.Stat(s.workspace)
+	if err != nil {
+		return nil, err
+	}
+	// Acting as the workspace's owner makes the files that programs write theirs.
+	if owner := info.Sys().(*syscall.Stat_t); owner.Uid != 0 && owner.Gid != 0 {
+		s.uid, s.gid = int(owner.Uid), int(owner.Gid)
+	}
+	return s, nil
+}
+
+// within reports whether path is dir or lies under it.
+func within(path, dir string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+func (s *Sandbox) arguments(spec Spec, infoFD int) []string {
+	args := []string{
+		"--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--hostname", "rrscope",
+		"--die-with-parent", "--new-session", "--as-pid-1", "--info-fd", strconv.Itoa(infoFD),
+	}
+	if !spec.Network {
+		args = append(args, "--unshare-net")
+	}
+	args = append(args, s.mounts(spec)...)
+	dir := spec.Dir
+	if dir == "" {
+		dir = s.cfg.Workspace
+	}
+	args = append(args, "--remount-ro", "/", "--chdir", dir)
+	args = append(args, s.initAndIdentity()...)
+	args = append(args, "prlimit", "--core=0", fmt.Sprintf("--nproc=%d", s.cfg.MaxProcesses), "--")
+	// The caller's variables apply only now, so that none reaches a privileged step.
+	args = append(args, "env", "--", "PATH=/usr/local/bin:/usr/bin:/bin", "HOME=/tmp", "LANG=C.UTF-8")
+	return append(append(args, spec.Env...), spec.Argv...)
+}
+
+func (s *Sandbox) mounts(spec Spec) []string {
+	memory := strconv.FormatInt(s.cfg.MaxMemory, 10)
+	args := []string{
+		"--ro-bind", filepath.Join(s.userland, "usr"), "/usr",
+		"--symlink", "usr/bin", "/bin", "--symlink", "usr/sbin", "/sbin",
+		"--symlink", "usr/lib", "/lib", "--symlink", "usr/lib64", "/lib64",
+		"--proc", "/proc", "--dev", "/dev",
+		"--perms", "1777", "--size", memory, "--tmpfs", "/dev/shm",
+		"--perms", "1777", "--size", memory, "--tmpfs", "/tmp",
+		"--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu",
+		"--ro-bind-try", s.cfg.Softticks, Softticks,
+	}
+	for _, name := range etcEntries {
+		args = append(args, "--ro-bind-try", filepath.Join(s.userland, "etc", name), "/etc/"+name)
+	}
+	if spec.Network {
+		args = append(args, "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf", "--ro-bind-try", "/etc/hosts", "/etc/hosts")
+	}
+	args = append(args, bind(Mount{s.workspace, s.cfg.Workspace, spec.WriteWorkspace})...)
+	if relative, _ := filepath.Rel(s.workspace, s.data); within(s.data, s.workspace) {
+		hidden := filepath.Join(s.cfg.Workspace, relative)
+		args = append(args, "--tmpfs", hidden, "--remount-ro", hidden)
+	}
+	for _, mount := range spec.Mounts {
+		args = append(args, bind(mount)...)
+	}
+	return args
+}
+
+func bind(m Mount) []string {
+	if m.Writable {
+		return []string{"--bind", m.Host, m.Inside}
+	}
+	return []string{"--ro-bind", m.Host, m.Inside}
+}
+
+// initAndIdentity starts the sandbox's init and leaves root behind.
+//
+// A service that is root builds the sandbox as root of a new user namespace and
+// then becomes an ordinary user. That user keeps CAP_DAC_OVERRIDE, which reaches
+// only the mounts above: without it a private workspace, or a trace that another
+// user recorded, could not be read. The init stays root so that the signal sent
+// when the service dies is allowed to reach it.
+func (s *Sandbox) initAndIdentity() []string {
+	if os.Geteuid() != 0 {
+		return []string{"--unshare-user", "--", "tini", "--"}
+	}
+	const kept = "-all,+dac_override"
+	return []string{
+		"--cap-drop", "ALL", "--cap-add", "CAP_KILL", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID",
+		"--cap-add", "CAP_SETPCAP", "--cap-add", "CAP_DAC_OVERRIDE", "--", "tini", "--",
+		"setpriv", "--reuid", strconv.Itoa(s.uid), "--regid", strconv.Itoa(s.gid), "--clear-groups",
+		"--securebits", "+no_setuid_fixup", "--inh-caps", kept, "--ambient-caps", kept, "--bounding-set", kept, "--",
+	}
+}
+
+func processAttributes() *syscall.SysProcAttr {
+	// Its own group keeps a terminal's Ctrl-C away, so that the service can stop it in order.
+	attributes := &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	if os.Geteuid() == 0 {
+		attributes.Cloneflags = syscall.CLONE_NEWUSER
+		attributes.UidMappings = identityMap("/proc/self/uid_map")
+		attributes.GidMappings = identityMap("/proc/self/gid_map")
+		attributes.GidMappingsEnableSetgroups = true
+	}
+	return attributes
+}
+
+// identityMap maps every id that the service has to itself. In a rootless container that is not all of them.
+func identityMap(path string) (ids []syscall.SysProcIDMap) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	for {
+		var first, outside, count int
+		if _, err := fmt.Fscan(file, &first, &outside, &count); err != nil {
+			return ids
+		}
+		ids = append(ids, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: count})
+	}
+}
