@@ -1,0 +1,57 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/mattn/go-sqlite3"
+)
+
+// ErrTokenExists means that a token in use already has the name.
+var ErrTokenExists = errors.New("token exists")
+
+// Token describes a token. Its secret is not stored.
+type Token struct {
+	Name      string
+	CreatedAt time.Time
+	RevokedAt time.Time // zero while it is in use
+}
+
+func scanToken(r row) (t Token, err error) {
+	err = r.Scan(&t.Name, millis{&t.CreatedAt}, millis{&t.RevokedAt})
+	return t, err
+}
+
+// AddToken stores a token's hash, or fails with ErrTokenExists.
+func (s *Store) AddToken(ctx context.Context, name string, hash []byte) error {
+	_, err := s.writer.ExecContext(ctx, `INSERT INTO tokens (hash, name, created_at) VALUES (?,?,?)`,
+		hash, name, time.Now().UnixMilli())
+	if failure, ok := errors.AsType[sqlite3.Error](err); ok && failure.ExtendedCode == sqlite3.ErrConstraintUnique {
+		return ErrTokenExists
+	}
+	return err
+}
+
+// TokenByHash returns the token in use that has the hash, or ErrNotFound.
+func (s *Store) TokenByHash(ctx context.Context, hash []byte) (Token, error) {
+	return one(ctx, s, scanToken, `SELECT name, created_at, revoked_at FROM tokens WHERE hash = ? AND revoked_at IS NULL`, hash)
+}
+
+// Tokens returns every token, revoked ones included, oldest first.
+func (s *Store) Tokens(ctx context.Context) ([]Token, error) {
+	return list(ctx, s, scanToken, `SELECT name, created_at, revoked_at FROM tokens ORDER BY rowid`)
+}
+
+// RevokeToken ends the use of a token, or fails with ErrNotFound.
+func (s *Store) RevokeToken(ctx context.Context, name string) error {
+	result, err := s.writer.ExecContext(ctx, `UPDATE tokens SET revoked_at = ? WHERE name = ? AND revoked_at IS NULL`,
+		time.Now().UnixMilli(), name)
+	if err != nil {
+		return err
+	}
+	if revoked, err := result.RowsAffected(); err != nil || revoked > 0 {
+		return err
+	}
+	return ErrNotFound
+}
