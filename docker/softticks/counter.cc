@@ -1,0 +1,89 @@
+#include "counter.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <unordered_map>
+
+#include "process.h"
+#include "run.h"
+
+namespace softticks {
+namespace {
+
+constexpr u64 kInTransaction = 1ULL << 33;  // Intel's IN_TXCP
+constexpr u64 kSelfCheckBranches = 500;
+
+auto& counter_by_fd = immortal<std::unordered_map<int, Counter>>();
+auto& counter_by_tid = immortal<std::unordered_map<pid_t, Counter*>>();
+
+// One of rr's self-checks makes raw ioctls, so it needs a real event.
+long open_dummy_event(perf_event_attr attr) {
+  attr.type = PERF_TYPE_SOFTWARE;
+  attr.config = PERF_COUNT_SW_DUMMY;
+  return REAL(syscall)(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+}  // namespace
+
+long Counter::open(const perf_event_attr& attr, pid_t tid) {
+  if (attr.config & kInTransaction) {
+    errno = EINVAL;
+    return -1;
+  }
+  bool self_check = tid == 0;
+  if (self_check && attr.sample_period == kSelfCheckBranches - 1) return open_dummy_event(attr);
+
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC)) return -1;
+  Counter& counter = counter_by_fd[ends[0]];
+  counter.tid = tid;
+  counter.fd = ends[0];
+  counter.alarm_fd = ends[1];
+  counter.period = attr.sample_period;
+  if (self_check) {  // rr expects its branches counted and a readable descriptor
+    counter.count = kSelfCheckBranches;
+    if (write(counter.alarm_fd, "", 1) != 1) die("cannot answer rr's self-check");
+  } else if (attr.sample_period) {
+    counter_by_tid[tid] = &counter;
+  }
+  return counter.fd;
+}
+
+Counter* Counter::at(int fd) {
+  auto it = counter_by_fd.find(fd);
+  return it == counter_by_fd.end() ? nullptr : &it->second;
+}
+
+Counter* Counter::of(pid_t tid) {
+  auto it = counter_by_tid.find(tid);
+  return it == counter_by_tid.end() ? nullptr : it->second;
+}
+
+void Counter::kill_all_threads() {
+  for (auto [tid, counter] : counter_by_tid) kill(tid, SIGKILL);
+}
+
+void Counter::control(unsigned long request, const void* argument) {
+  if (request == PERF_EVENT_IOC_RESET) count = 0;
+  if (request == PERF_EVENT_IOC_PERIOD) period = *static_cast<const u64*>(argument);
+  if (request == PERF_EVENT_IOC_ENABLE) enabled = true;
+  if (request == PERF_EVENT_IOC_DISABLE) enabled = false;
+}
+
+void Counter::raise_overflow() const {
+  char byte = 0;
+  if (write(alarm_fd, &byte, 1) != 1 || REAL(read)(fd, &byte, 1) != 1) die("cannot raise the tick interrupt");
+}
+
+void Counter::close() {
+  if (of(tid) == this) counter_by_tid.erase(tid);
+  // Closing the write end first would signal the thread.
+  REAL(close)(fd);
+  REAL(close)(alarm_fd);
+  counter_by_fd.erase(int{fd});
+}
+
+}  // namespace softticks

@@ -1,0 +1,63 @@
+// One resume of one thread, from rr's request to the stop that rr gets to see.
+//
+// The thread really runs while rr waits, so rr's timers, its interrupts and the
+// stops of other threads work as they do with a hardware counter.
+#pragma once
+
+#include <signal.h>
+
+#include <memory>
+#include <vector>
+
+#include "cache.h"
+#include "counter.h"
+
+namespace softticks {
+
+// Selects the slow reference that the translator is tested against.
+inline bool step_only = false;
+
+// Does what ptrace(2) does for a request that resumes a thread.
+long resume(int request, pid_t tid, u64 signal);
+
+// Takes a status from waitid(2), which it may rewrite. Returns false if the stop
+// was softticks' own and the thread is running again.
+bool report_to_rr(siginfo_t& status);
+
+class Run {
+ public:
+  Run(Counter& counter, int request, const Regs& regs);
+
+  // Each returns true if the thread is at a stop for rr, and false if it runs.
+  bool start();
+  bool on_stop(siginfo_t& status);
+
+ private:
+  struct Stop;
+  enum class Mode { Cached, CachedStep, InPlace, Released };
+
+  bool start_single_step();
+  bool advance(bool indirect_target = false);
+  bool run_cached(u64 host, u64 budget, Mode mode);
+  bool step_in_place();
+  bool after_cached(const Stop& stop, siginfo_t& status);
+  bool after_step_in_place(const Stop& stop);
+  bool finish_cached_step(bool watchpoint_hit, siginfo_t& status);
+  bool hand_over();
+  bool release();
+  bool at_hardware_breakpoint() const;
+
+  Counter& counter_;
+  const pid_t tid_;
+  const int request_;
+  Regs regs_;
+  u64 limit_;
+  bool overflowed_ = false;
+  u64 sigmask_ = 0;
+  Mode mode_ = Mode::InPlace;
+  Instruction stepped_;
+  std::shared_ptr<Cache> cache_;
+  std::vector<u64> hardware_breakpoints_;
+};
+
+}  // namespace softticks

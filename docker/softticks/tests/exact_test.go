@@ -1,0 +1,58 @@
+package tests
+
+import (
+	"slices"
+	"testing"
+)
+
+// A recording made by the translator must behave as the program does alone, and
+// must replay by single steps, which count ticks without the translator.
+func TestTranslationIsExact(t *testing.T) {
+	cases := []struct {
+		name, program, linking string
+		options, args          []string
+	}{
+		{name: "instructions at low addresses", program: "instructions", linking: "-static"},
+		{name: "instructions at high addresses", program: "instructions", linking: "-static-pie"},
+		{name: "threads", program: "threads", linking: "-static-pie", options: []string{"--num-cpu-ticks=37"}},
+		{name: "timer signals", program: "timer", linking: "-static-pie", args: []string{"8", "150"}},
+		{name: "faults", program: "faults", linking: "-static-pie"},
+		{name: "fork", program: "fork", linking: "-static"},
+		{name: "exec", program: "exec", linking: "-static", args: []string{"2"}},
+		{name: "smashed return address", program: "smash", linking: "-static"},
+		{name: "abort", program: "abort", linking: "-static"},
+	}
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			commandLine := append([]string{compile(t, c.program, c.linking)}, c.args...)
+			native := run(t, commandLine...)
+			if native.stdout == "" {
+				t.Fatalf("the program printed nothing: %s", native.stderr)
+			}
+			r := record(t, slices.Concat(c.options, commandLine)...)
+			r.expect(t, native.stdout, native.status)
+			r.replay(t)
+			r.replayBySteps(t)
+		})
+	}
+}
+
+func TestLibrariesThatShareAnAddress(t *testing.T) {
+	t.Parallel()
+	first := compile(t, "plugin", "-shared", "-DFACTOR=2")
+	second := compile(t, "plugin", "-shared", "-DFACTOR=3")
+	r := record(t, compile(t, "dlopen"), first, second, first)
+	r.expect(t, "20\n30\n20\n", 0)
+	r.replayBySteps(t)
+}
+
+// With this much work, signals land between the host instructions that stand
+// for one of the program's.
+func TestSignalsInTheMiddleOfAnInstruction(t *testing.T) {
+	t.Parallel()
+	commandLine := []string{compile(t, "timer"), "150", "40000"}
+	r := record(t, commandLine...)
+	r.expect(t, mustRun(t, commandLine...).stdout, 0)
+	r.replay(t)
+}

@@ -1,0 +1,294 @@
+#include "translator.h"
+
+#include <algorithm>
+
+namespace softticks {
+namespace {
+
+constexpr u16 bit(int reg) { return 1 << reg; }
+constexpr u32 slot_of(int reg) { return offsetof(Region, saved) + 8 * reg; }
+constexpr bool fits_32_bits(u64 value) { return value <= INT32_MAX; }
+constexpr u16 kLookupRegisters = bit(RCX) | bit(RDX);
+
+}  // namespace
+
+Translator::Translator(Region& region, u64 base, Range area, Indirect indirect)
+    : region_(region), memory_(reinterpret_cast<u8*>(&region)), base_(base), area_(area), indirect_(indirect) {
+  clear();
+}
+
+void Translator::clear() {
+  points.clear();
+  exits.clear();
+  at_ = area_.begin;
+  constants_ = area_.end;
+  saved_ = bit(R11);
+  flags_ = 0;
+}
+
+const Point& Translator::point_at(u32 offset) const {
+  return std::ranges::upper_bound(points, offset, {}, &Point::offset)[-1];
+}
+
+bool Translator::block(std::span<const Instruction> instructions) {
+  const Instruction& last = instructions.back();
+  if (last.is_tick()) count_tick(instructions.front().address);
+  for (const Instruction& in : instructions) {
+    mark(in.address, Point::kStart);
+    if (in.uses_r11) lend_r11(in.address);
+    if (in.kind == Instruction::Plain) {
+      plain(in);
+    } else {
+      branch(in);
+    }
+  }
+  if (last.kind == Instruction::Plain) {
+    reclaim_r11(last.next());
+    jump(last.next());
+  }
+  saved_ = bit(R11);
+  flags_ = 0;
+  return last.is_tick();
+}
+
+// Counting at the head of the block keeps the compare next to its branch, where
+// the processor fuses the two.
+void Translator::count_tick(u64 guest) {
+  mark(guest, Point::kProbe);
+  emit({0x45, 0x88, 0x1b});        // mov [r11], r11b
+  emit({0x4d, 0x8d, 0x5b, 0x01});  // lea r11, [r11+1]
+  flags_ |= Point::kPrepaid;
+}
+
+void Translator::plain(const Instruction& in) {
+  if (in.saves_x87) guard_x87_state(in.address);
+  if (in.is_x87) {
+    emit({0xc6, 0x05});  // mov byte [ran_x87], 1
+    relative(offsetof(Region, ran_x87), 1);
+    emit({1});
+  }
+  if (in.rip_relative) {
+    rebased(in);
+  } else {
+    emit(in.bytes, in.length);
+  }
+}
+
+// Emits a rip-relative instruction so that it reaches the same memory from here.
+void Translator::rebased(const Instruction& in) {
+  int reg_field = in.bytes[in.modrm_at] & 0x38;
+  if (in.is_lea) return load_constant(reg_field >> 3 | (in.rex & 4) << 1, in.target);
+
+  bool absolute = fits_32_bits(in.target) && in.legacy && !(in.rex & 2);
+  if (!absolute) {
+    borrow(in.spare);
+    mark(in.address);
+    load_constant(in.spare, in.target);
+  }
+  emit(in.bytes, in.modrm_at);
+  if (absolute) {
+    emit({reg_field | 4, 0x25});
+    emit32(in.target);
+  } else {
+    emit({reg_field | in.spare});
+  }
+  size_t immediate_at = in.modrm_at + 5;
+  emit(in.bytes + immediate_at, in.length - immediate_at);
+  if (!absolute) {
+    mark(in.next());
+    give_back(in.spare);
+  }
+}
+
+// The x87 unit remembers the host address of its last instruction. Leaving the
+// cache corrects that, so the thread must leave before the guest can look.
+void Translator::guard_x87_state(u64 guest) {
+  borrow(RCX);
+  mark(guest);
+  load(RCX, offsetof(Region, ran_x87));
+  emit({0xe3, 1, kInt3});  // jrcxz over the trap
+  give_back(RCX);
+  mark(guest);
+}
+
+void Translator::branch(const Instruction& in) {
+  if (!in.uses_r11) reclaim_r11(in.address);
+  switch (in.kind) {
+    case Instruction::Branch:
+      emit({0x0f, 0x80 | (in.opcode & 15)});
+      return exit_to(in.target);
+    case Instruction::Loop:  // it has only an 8-bit form
+      emit({in.opcode, 2});
+      flags_ = 0;
+      mark(in.next());
+      emit({0xeb, 5});
+      return jump(in.target);
+    case Instruction::Call:
+      push_return_address(in.next());
+      return jump(in.target);
+    case Instruction::Jump:
+      emit({0xe9});
+      return exit_to(in.target);
+    case Instruction::Syscall:
+      emit(in.bytes, in.length);
+      mark(in.next(), Point::kAfterSyscall);
+      return emit({kInt3});
+    default:
+      return indirect(in);
+  }
+}
+
+void Translator::indirect(const Instruction& in) {
+  Site kind = in.kind == Instruction::Return ? kReturnSite : in.is_call() ? kCallSite : kJumpSite;
+  borrow(RCX);
+  borrow(RDX);
+  mark(in.address);
+  emit({0xc7, 0x05});  // mov dword [site], ...
+  relative(offsetof(Region, site), 4);
+  emit32((points.size() - 1) << 2 | kind);
+  load_target(in);
+  if (in.kind != Instruction::Return) {
+    flags_ |= Point::kTargetLoaded;
+    mark(in.address);
+    reclaim_r11(in.address);
+    if (in.is_call()) push_return_address(in.next());
+  }
+  flags_ = Point::kTargetInRdx;
+  mark(0);
+  if (indirect_ == Indirect::Trap) return emit({kInt3});
+  // Each branch has its own jump, so that the processor predicts it separately.
+  load_constant(RCX, base_ / 8);
+  emit({0x66, 0x89, 0xd1});              // mov cx, dx
+  emit({0xff, 0x24, 0xcd, 0, 0, 0, 0});  // jmp [rcx*8]
+}
+
+void Translator::load_target(const Instruction& in) {
+  if (in.kind == Instruction::Return) {
+    emit({0x5a});  // pop rdx
+  } else if (in.rip_relative) {
+    load_constant(RDX, in.target);
+    emit({0x48, 0x8b, 0x12});  // mov rdx, [rdx]
+  } else {
+    emit({0x48 | (in.rex & 3), 0x8b, (in.bytes[in.modrm_at] & 0xc7) | RDX << 3});  // mov rdx, operand
+    emit(in.bytes + in.modrm_at + 1, in.length - in.modrm_at - 1);
+  }
+}
+
+// One 8-byte push, as a call makes: a watchpoint must not see half of it.
+void Translator::push_return_address(u64 address) {
+  if (fits_32_bits(address)) {
+    emit({0x68});
+    return emit32(address);
+  }
+  constants_ -= sizeof address;
+  memcpy(memory_ + constants_, &address, sizeof address);
+  emit({0xff, 0x35});
+  relative(constants_);
+}
+
+void Translator::jump(u64 guest) {
+  mark(guest);
+  emit({0xe9});
+  exit_to(guest);
+}
+
+void Translator::stop(u64 guest) {
+  mark(guest);
+  emit({kInt3});
+}
+
+void Translator::lookup_miss() {
+  points.push_back({0, at_, bit(R11) | kLookupRegisters, Point::kTargetInRdx});
+  emit({kInt3});
+}
+
+void Translator::landing(u64 guest) {
+  u64& bucket = region_.buckets[guest % kBuckets];
+  u32 next_in_chain = bucket - base_;
+  bucket = base_ + at_;
+  saved_ |= kLookupRegisters;
+  mark(0, Point::kTargetInRdx);
+  if (fits_32_bits(guest)) {
+    emit({0x48, 0x8d, 0x8a});  // lea rcx, [rdx-guest]
+    emit32(-guest);
+  } else {
+    load_constant(RCX, -guest);
+    emit({0x48, 0x8d, 0x0c, 0x11});  // lea rcx, [rcx+rdx]
+  }
+  emit({0xe3, 5, 0xe9});  // jrcxz over the jump
+  relative(next_in_chain);
+  mark(guest);
+  give_back(RCX);
+  give_back(RDX);
+}
+
+// Puts the guest's value in r11, where it stays until the block ends.
+void Translator::lend_r11(u64 guest) {
+  if (flags_ & Point::kCursorSaved) return;
+  store(offsetof(Region, cursor), R11);
+  flags_ |= Point::kCursorSaved;
+  mark(guest);
+  give_back(R11);
+  mark(guest);
+}
+
+void Translator::reclaim_r11(u64 guest) {
+  if (!(flags_ & Point::kCursorSaved)) return;
+  mark(guest);
+  borrow(R11);
+  mark(guest);
+  load(R11, offsetof(Region, cursor));
+  flags_ &= ~Point::kCursorSaved;
+  mark(guest);
+}
+
+void Translator::mark(u64 guest, u16 flags) { points.push_back({guest, at_, saved_, static_cast<u16>(flags_ | flags)}); }
+
+void Translator::borrow(Gpr reg) {
+  store(slot_of(reg), reg);
+  saved_ |= bit(reg);
+}
+
+void Translator::give_back(Gpr reg) {
+  load(reg, slot_of(reg));
+  saved_ &= ~bit(reg);
+}
+
+void Translator::exit_to(u64 guest) {
+  exits.push_back({at_, guest});
+  emit32(0);
+}
+
+void Translator::aim(u32 site, u32 destination) {
+  u32 displacement = destination - (site + 4);
+  memcpy(memory_ + site, &displacement, sizeof displacement);
+}
+
+void Translator::emit(std::initializer_list<int> bytes) {
+  for (int byte : bytes) memory_[at_++] = byte;
+}
+
+void Translator::emit(const void* bytes, size_t size) {
+  memcpy(memory_ + at_, bytes, size);
+  at_ += size;
+}
+
+void Translator::relative(u32 destination, int bytes_after) { emit32(destination - (at_ + 4 + bytes_after)); }
+
+void Translator::store(u32 slot, int reg) {
+  emit({0x48 | (reg & 8) >> 1, 0x89, (reg & 7) << 3 | 5});
+  relative(slot);
+}
+
+void Translator::load(int reg, u32 slot) {
+  emit({0x48 | (reg & 8) >> 1, 0x8b, (reg & 7) << 3 | 5});
+  relative(slot);
+}
+
+void Translator::load_constant(int reg, u64 value) {
+  bool wide = !fits_32_bits(value);
+  emit({0x40 | wide << 3 | reg >> 3, 0xb8 | (reg & 7)});
+  emit(&value, wide ? 8 : 4);
+}
+
+}  // namespace softticks
