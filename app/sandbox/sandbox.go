@@ -89,6 +89,11 @@ func within(path, dir string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
+// DefaultEnv returns the variables that every command starts with.
+func DefaultEnv() map[string]string {
+	return map[string]string{"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp", "LANG": "C.UTF-8"}
+}
+
 func (s *Sandbox) arguments(spec Spec, infoFD int) []string {
 	args := []string{
 		"--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--hostname", "rrscope",
@@ -106,7 +111,10 @@ func (s *Sandbox) arguments(spec Spec, infoFD int) []string {
 	args = append(args, s.initAndIdentity()...)
 	args = append(args, "prlimit", "--core=0", fmt.Sprintf("--nproc=%d", s.cfg.MaxProcesses), "--")
 	// The caller's variables apply only now, so that none reaches a privileged step.
-	args = append(args, "env", "--", "PATH=/usr/local/bin:/usr/bin:/bin", "HOME=/tmp", "LANG=C.UTF-8")
+	args = append(args, "env", "--")
+	for name, value := range DefaultEnv() {
+		args = append(args, name+"="+value)
+	}
 	return append(append(args, spec.Env...), spec.Argv...)
 }
 

@@ -1,0 +1,100 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
+
+	"github.com/rrscope/rrscope/app/config"
+	"github.com/rrscope/rrscope/app/sandbox"
+)
+
+// Check is one thing that Doctor tried.
+type Check struct {
+	Name     string `json:"name"`
+	OK       bool   `json:"ok"`
+	Optional bool   `json:"optional"` // the service works even if it failed
+	Detail   string `json:"detail"`
+	Fix      string `json:"fix,omitempty"`
+}
+
+// Report is what Doctor found.
+type Report struct {
+	Checks []Check `json:"checks"`
+}
+
+// OK reports whether the service can work.
+func (r Report) OK() bool {
+	return !slices.ContainsFunc(r.Checks, func(c Check) bool { return !c.OK && !c.Optional })
+}
+
+func (r *Report) add(name string, optional bool, err error, detail string) (ok bool) {
+	check := Check{Name: name, OK: err == nil, Optional: optional, Detail: detail}
+	if err != nil {
+		failure := asFault(err)
+		check.Detail, check.Fix = failure.Cause, failure.Next
+	}
+	r.Checks = append(r.Checks, check)
+	return check.OK
+}
+
+// Doctor tries, for real, everything that the service needs from the machine.
+// It stops at a failure that would make the later checks fail too.
+func Doctor(ctx context.Context, cfg config.Config) (report Report) {
+	free, err := freeSpace(cfg.Data)
+	if !report.add("data directory", false, err, fmt.Sprintf("%s has %s free.", cfg.Data, humanize.IBytes(free))) {
+		return report
+	}
+	box, err := sandbox.New(cfg)
+	if err == nil {
+		_, err = run(ctx, box, "Starting the sandbox", "true")
+	}
+	if !report.add("sandbox", false, err, fmt.Sprintf("Programs run confined to %s.", cfg.Workspace)) {
+		return report
+	}
+	h := newHost(cfg)
+	err = h.findGDB(ctx, box)
+	report.add("gdb", false, err, "Version "+h.GDBVersion+".")
+	if err = h.findRR(ctx, box); !report.add("rr", false, err, "Version "+h.RRVersion+".") {
+		return report
+	}
+	const passed = "A program was recorded and replayed."
+	forced := Counter(strings.ToLower(strings.TrimSpace(cfg.Counter)))
+	hardware := report.add("hardware counter", forced != Hardware, h.tryReliably(ctx, box, Hardware), passed)
+	softwareUnused := forced == Hardware || (hardware && forced != Software)
+	report.add("software counter", softwareUnused, h.tryReliably(ctx, box, Software), passed)
+	report.add("CPUs", true, nil, describeCPUs())
+	return report
+}
+
+func freeSpace(data string) (uint64, error) {
+	var disk unix.Statfs_t
+	err := os.MkdirAll(data, 0o700)
+	if err == nil {
+		err = unix.Access(data, unix.W_OK)
+	}
+	if err == nil {
+		err = unix.Statfs(data, &disk)
+	}
+	if err != nil {
+		return 0, unavailable(fmt.Sprintf("%s cannot be written: %v.", filepath.Clean(data), err), "Set RRSCOPE_DATA to a writable folder.")
+	}
+	if disk.Bavail == 0 {
+		return 0, Explain(unix.ErrnoName(unix.ENOSPC))
+	}
+	return disk.Bavail * uint64(disk.Bsize), nil
+}
+
+func describeCPUs() string {
+	usable := fmt.Sprintf("Recordings may use CPUs %v. ", AllowedCPUs())
+	if CanFaultCPUID() {
+		return usable + "CPUID faulting is available, so traces from similar CPUs can replay here."
+	}
+	return usable + "There is no CPUID faulting, so a trace replays only on the CPU model and number that recorded it."
+}

@@ -1,0 +1,259 @@
+package traces
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/host"
+	"github.com/rrscope/rrscope/app/rrtrace"
+	"github.com/rrscope/rrscope/app/sandbox"
+)
+
+const (
+	draftMountPoint = "/run/rrscope/recording"
+	draftTrace      = draftMountPoint + "/trace"
+
+	watchInterval = 100 * time.Millisecond
+	// After SIGTERM, rr gives programs 5 seconds and itself 5 more.
+	cutOffGrace = 15 * time.Second
+)
+
+// run is one attempt to record a command.
+type run struct {
+	plan
+	draft   *draft
+	attempt int
+
+	started     time.Time
+	output      sandbox.Excerpt
+	saved       savedOutput
+	cutOffAt    time.Duration // on the monotonic clock; 0 if the program ended by itself
+	interrupted bool
+
+	trace *Trace // as it lies in the draft, once rr has ended
+	index *Index
+}
+
+// record runs rr and reads what it wrote. Closing interrupt cuts the run off; ending ctx kills it.
+func (r *run) record(ctx context.Context, interrupt <-chan struct{}) error {
+	l := r.draft.library
+	room, err := l.room()
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(removeAll(r.draft.folder), os.Mkdir(r.draft.folder, 0o700)); err != nil {
+		return diskFailure(err)
+	}
+	flags, release := l.host.RecordFlags(l.host.Counter)
+	defer release()
+	r.started = time.Now()
+	process, err := l.box.Start(r.spec(flags))
+	if err != nil {
+		return err
+	}
+	defer process.Kill()
+	if err := r.supervise(ctx, process, interrupt, room); err != nil {
+		return err
+	}
+	return r.read(ctx, process.Wait())
+}
+
+func (r *run) spec(flags []string) sandbox.Spec {
+	l := r.draft.library
+	flags = append(flags, "--wait", "-o", draftTrace)
+	if r.Chaos {
+		flags = append(flags, "--chaos")
+	}
+	// The caller's variables are for the program, not for rr. rr drops an inherited
+	// variable whose name merely starts with a given one, so the defaults are given too.
+	env := sandbox.DefaultEnv()
+	maps.Copy(env, r.Env)
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		flags = append(flags, "--env", name+"="+env[name])
+	}
+	output := io.MultiWriter(&r.output, &r.saved)
+	return sandbox.Spec{
+		Argv: l.host.RR(l.host.Counter, slices.Concat([]string{"record"}, flags, r.Command)...),
+		Dir:  r.Cwd, Env: []string{"PATH=" + env["PATH"]}, // rr looks the program up
+		Mounts: []sandbox.Mount{r.draft.mount()}, WriteWorkspace: true, Network: l.cfg.Network,
+		Stdin: strings.NewReader(r.Stdin), Stdout: output, Stderr: output,
+	}
+}
+
+func (d *draft) mount() sandbox.Mount {
+	return sandbox.Mount{Host: d.folder, Inside: draftMountPoint, Writable: true}
+}
+
+// supervise returns when rr has ended, or with an error when it must be killed.
+func (r *run) supervise(ctx context.Context, process *sandbox.Process, interrupt <-chan struct{}, room allowance) error {
+	ticker := time.NewTicker(watchInterval)
+	defer ticker.Stop()
+	var programStarted, giveUp time.Time
+	for {
+		select {
+		case <-process.Done():
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-interrupt:
+			r.interrupted, interrupt = r.cutOffAt == 0, nil
+		case <-ticker.C:
+		}
+		if err := room.check(sizeOf(r.draft.folder)); err != nil {
+			return err
+		}
+		// Until the program runs, SIGTERM would kill rr before it had a trace to finish.
+		if programStarted.IsZero() && (process.HasLaunched() || time.Since(r.started) > cutOffGrace) {
+			programStarted = time.Now()
+		}
+		switch {
+		case programStarted.IsZero():
+		case giveUp.IsZero() && (r.interrupted || time.Since(programStarted) >= r.timeout):
+			r.cutOff(process)
+			giveUp = time.Now().Add(cutOffGrace)
+		case !giveUp.IsZero() && time.Now().After(giveUp):
+			return fault.New(fault.Unavailable, "rr did not finish the trace within %v of being told to stop.", cutOffGrace).Then("Record it again.")
+		}
+	}
+}
+
+func (r *run) cutOff(process *sandbox.Process) {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // the clock that rr stamps events with
+	r.cutOffAt = time.Duration(now.Nano())
+	// rr passes the signal on to the first process only, and kills the rest 5 seconds later.
+	process.Signal(syscall.SIGTERM)
+	process.SignalDescendants(syscall.SIGTERM)
+}
+
+// read decides from the trace whether rr succeeded. Its exit status cannot tell,
+// because rr exits as the program did.
+func (r *run) read(ctx context.Context, ended error) (err error) {
+	if _, explained := errors.AsType[*fault.Error](ended); explained {
+		return ended
+	}
+	if err := r.draft.tidy(); err != nil {
+		return r.failure(ended)
+	}
+	if r.trace, err = r.draft.library.load(r.draft.name, r.draft.dir()); err != nil || !r.trace.Header.OK {
+		return r.failure(ended)
+	}
+	if r.index, err = r.trace.Index(); fault.CodeOf(err) == fault.Limit {
+		return err
+	} else if err != nil {
+		return r.failure(ended)
+	}
+	if r.cutOffAt != 0 {
+		if err := r.findCutOff(ctx); err != nil {
+			return err
+		}
+	}
+	r.interrupted = r.interrupted && r.trace.TimedOut
+	return r.loaderFailure()
+}
+
+func (r *run) failure(ended error) error {
+	if err := r.execFailure(); err != nil {
+		return err
+	}
+	// rr's writer threads fail without a word.
+	var disk unix.Statfs_t
+	if unix.Statfs(r.draft.folder, &disk) == nil && disk.Bavail*uint64(disk.Bsize) < 1<<20 {
+		return diskFailure(syscall.ENOSPC)
+	}
+	return host.Failure("Recording", ended, r.output.String())
+}
+
+func (r *run) findCutOff(ctx context.Context) error {
+	for frame, err := range r.trace.Frames(ctx, 1) {
+		if err != nil {
+			return err
+		}
+		if frame.Time >= r.cutOffAt {
+			r.trace.TimedOut, r.trace.CutOffEvent = true, frame.Event
+			break
+		}
+	}
+	return nil
+}
+
+// pack copies the mapped files into the trace, so that rebuilding them does it no harm.
+func (r *run) pack(ctx context.Context) error {
+	l := r.draft.library
+	var out sandbox.Excerpt
+	spec := sandbox.Spec{Argv: l.host.RR(l.host.Counter, "pack", draftTrace), Mounts: []sandbox.Mount{r.draft.mount()}, Stdout: &out, Stderr: &out}
+	if err := l.box.Run(ctx, spec); err != nil || strings.Contains(out.String(), "Metadata of ") {
+		return packFailure(err, out.String())
+	}
+	if err := r.draft.tidy(); err != nil {
+		return err
+	}
+	facts := Facts{
+		Counter: l.host.Counter, RRVersion: l.host.RRVersion, RecordedAt: r.started.UTC(), Cwd: r.Cwd, Attempt: r.attempt,
+		CutOffEvent: r.trace.CutOffEvent, Interrupted: r.interrupted, Warnings: l.host.Warnings,
+	}
+	if err := errors.Join(facts.write(r.draft.dir()), r.saved.write(ctx, r.trace)); err != nil {
+		return err
+	}
+	return r.draft.check()
+}
+
+func packFailure(err error, output string) error {
+	failure := host.Failure("Packing the trace", err, output)
+	if known, ok := errors.AsType[*fault.Error](failure); ok && strings.Contains(known.Cause, "before the trace was packed") {
+		return known.Then("Build first and record only the run, or build into /tmp, whose files are copied at once.")
+	}
+	return failure
+}
+
+// tidy leaves in the draft only plain files of the kinds that rr writes.
+// The recorded program could write there too.
+func (d *draft) tidy() error {
+	if err := os.Chmod(d.folder, 0o700); err != nil {
+		return err
+	}
+	if info, err := os.Lstat(d.dir()); err != nil || !info.IsDir() {
+		return fault.New(fault.Unavailable, "rr left no trace.")
+	}
+	if err := os.Chmod(d.dir(), 0o700); err != nil {
+		return err
+	}
+	files, err := os.ReadDir(d.dir())
+	for _, file := range files {
+		if path := filepath.Join(d.dir(), file.Name()); file.Type().IsRegular() && isRRFile(file.Name()) {
+			err = errors.Join(err, os.Chmod(path, 0o500))
+		} else {
+			err = errors.Join(err, removeAll(path))
+		}
+	}
+	return err
+}
+
+func isRRFile(name string) bool {
+	return name == "version" || name == "incomplete" || slices.Contains(rrtrace.Streams, name) ||
+		strings.HasPrefix(name, "mmap_") || strings.HasPrefix(name, "cloned_data_")
+}
+
+// check accepts a draft that is whole, needs no file from outside, and fits.
+func (d *draft) check() error {
+	t, err := d.library.load(d.name, d.dir())
+	if err != nil {
+		return err
+	}
+	if err := t.checkPacked(); err != nil {
+		return err
+	}
+	size := t.Size()
+	return d.library.roomBeside(d.library.DiskUse() - size).check(size)
+}
