@@ -1,0 +1,37 @@
+// Command rrscope runs the debugging service, and the tools that go with it.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rrscope/rrscope/web"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if err := rootCommand().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "rrscope:", err)
+		os.Exit(1)
+	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "rrscope",
+		Short: "Record a program and debug it backwards, over MCP",
+		Long: "Record a program and debug it backwards, over MCP.\n\n" +
+			"Every flag can also be set as a variable: --max-replays is RRSCOPE_MAX_REPLAYS.",
+		Version: web.Version, SilenceUsage: true, SilenceErrors: true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd.Flags()) },
+	}
+	root.AddCommand(serveCommand(), stdioCommand(), pushCommand(), tokenCommand(), backupCommand())
+	return root
+}
