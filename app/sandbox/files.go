@@ -31,7 +31,7 @@ func (s *Sandbox) Open(path string) (*os.File, error) {
 	} else if err != nil {
 		return nil, fault.New(fault.Invalid, "Cannot open %s: %v.", path, errors.Unwrap(err))
 	}
-	defer handle.Close()
+	defer func() { _ = handle.Close() }()
 	link := fmt.Sprintf("/proc/self/fd/%d", handle.Fd())
 	opened, err := os.Readlink(link)
 	if err != nil || within(opened, s.data) || (!within(opened, s.workspace) && !within(opened, usr)) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/rrscope/rrscope/app/fault"
@@ -15,6 +16,8 @@ type Process struct {
 	init *os.Process // nil if bubblewrap failed before starting it
 	done chan struct{}
 	err  error
+
+	stopped atomic.Pointer[fault.Error] // set before the sandbox is killed for passing a limit
 }
 
 // Start runs a command in a new sandbox. If bubblewrap cannot build it, the
@@ -24,14 +27,14 @@ func (s *Sandbox) Start(spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer info.Close()
+	defer func() { _ = info.Close() }()
 	cmd := exec.Command("bwrap", s.arguments(spec, 3+len(spec.Files))...)
 	cmd.Env = []string{"PATH=/usr/bin"}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = spec.Stdin, spec.Stdout, spec.Stderr
 	cmd.ExtraFiles = append(slices.Clone(spec.Files), infoWriter)
 	cmd.SysProcAttr = processAttributes()
 	err = cmd.Start()
-	infoWriter.Close()
+	_ = infoWriter.Close()
 	if err != nil {
 		return nil, fault.New(fault.Unavailable, "The sandbox cannot start: %v.", err).Then("Run `rrscope doctor` for the fix.")
 	}
@@ -47,8 +50,12 @@ func (s *Sandbox) Start(spec Spec) (*Process, error) {
 		if p.init != nil {
 			_ = p.init.Kill() // in case bubblewrap alone was killed
 		}
+		if failure := p.stopped.Load(); failure != nil {
+			p.err = failure
+		}
 		close(p.done)
 	}()
+	go p.watchMemory(s.cfg.MaxMemory)
 	return p, nil
 }
 
@@ -68,7 +75,16 @@ func (p *Process) Kill() {
 // Done is closed once the sandbox has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Wait returns how the sandbox ended: nil, or usually an *exec.ExitError.
+// LimitError returns the limit for which the sandbox was killed, or nil. It does not
+// wait, and is set before anything in the sandbox can be seen to die.
+func (p *Process) LimitError() error {
+	if failure := p.stopped.Load(); failure != nil {
+		return failure
+	}
+	return nil
+}
+
+// Wait returns how the sandbox ended: nil, its LimitError, or usually an *exec.ExitError.
 func (p *Process) Wait() error {
 	<-p.done
 	return p.err

@@ -21,19 +21,14 @@ const Softticks = "/run/rrscope/softticks.so"
 
 const nobody = 65534
 
-// Only what programs need from /etc: when the userland is the host, the rest may be secret.
-var etcEntries = []string{
-	"alternatives", "group", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "nsswitch.conf",
-	"os-release", "passwd", "python3", "python3.13", "ssl/certs",
-}
-
 // Sandbox starts confined processes. It is safe for concurrent use.
 type Sandbox struct {
 	cfg       config.Config
 	workspace string // cfg.Workspace, cfg.Data and cfg.Userland with links resolved
 	data      string
 	userland  string
-	uid, gid  int // who commands run as, when the service is root
+	softticks string // likewise; empty if it is missing
+	uid, gid  int    // who commands run as, when the service is root
 }
 
 // Mount shows one host path inside a sandbox.
@@ -72,6 +67,7 @@ func New(cfg config.Config) (*Sandbox, error) {
 		return nil, fault.New(fault.Invalid, "The workspace cannot be %s: programs would see the service's own files.", cfg.Workspace).
 			Then("Set RRSCOPE_WORKSPACE to the folder that holds your code.")
 	}
+	s.softticks, _ = filepath.EvalSymlinks(cfg.Softticks) // the probe reports it missing, if it is needed
 	info, err := os.Stat(s.workspace)
 	if err != nil {
 		return nil, err
@@ -118,42 +114,6 @@ func (s *Sandbox) arguments(spec Spec, infoFD int) []string {
 	return append(append(args, spec.Env...), spec.Argv...)
 }
 
-func (s *Sandbox) mounts(spec Spec) []string {
-	memory := strconv.FormatInt(s.cfg.MaxMemory, 10)
-	args := []string{
-		"--ro-bind", filepath.Join(s.userland, "usr"), "/usr",
-		"--symlink", "usr/bin", "/bin", "--symlink", "usr/sbin", "/sbin",
-		"--symlink", "usr/lib", "/lib", "--symlink", "usr/lib64", "/lib64",
-		"--proc", "/proc", "--dev", "/dev",
-		"--perms", "1777", "--size", memory, "--tmpfs", "/dev/shm",
-		"--perms", "1777", "--size", memory, "--tmpfs", "/tmp",
-		"--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu",
-		"--ro-bind-try", s.cfg.Softticks, Softticks,
-	}
-	for _, name := range etcEntries {
-		args = append(args, "--ro-bind-try", filepath.Join(s.userland, "etc", name), "/etc/"+name)
-	}
-	if spec.Network {
-		args = append(args, "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf", "--ro-bind-try", "/etc/hosts", "/etc/hosts")
-	}
-	args = append(args, bind(Mount{s.workspace, s.cfg.Workspace, spec.WriteWorkspace})...)
-	if relative, _ := filepath.Rel(s.workspace, s.data); within(s.data, s.workspace) {
-		hidden := filepath.Join(s.cfg.Workspace, relative)
-		args = append(args, "--tmpfs", hidden, "--remount-ro", hidden)
-	}
-	for _, mount := range spec.Mounts {
-		args = append(args, bind(mount)...)
-	}
-	return args
-}
-
-func bind(m Mount) []string {
-	if m.Writable {
-		return []string{"--bind", m.Host, m.Inside}
-	}
-	return []string{"--ro-bind", m.Host, m.Inside}
-}
-
 // initAndIdentity starts the sandbox's init and leaves root behind.
 //
 // A service that is root builds the sandbox as root of a new user namespace and
@@ -192,7 +152,7 @@ func identityMap(path string) (ids []syscall.SysProcIDMap) {
 	if err != nil {
 		return nil
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	for {
 		var first, outside, count int
 		if _, err := fmt.Fscan(file, &first, &outside, &count); err != nil {

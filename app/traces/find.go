@@ -3,6 +3,7 @@ package traces
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/rrscope/rrscope/app/fault"
@@ -40,7 +41,7 @@ func (l *Library) locate(name string) (string, error) {
 		}
 	}
 	name = strings.TrimSpace(name)
-	latest := name == "" || strings.EqualFold(name, "latest") || name == "latest-trace"
+	latest := meansLatest(name)
 	for _, entry := range l.scan() {
 		if latest && entry.State == Complete {
 			return entry.Path, nil
@@ -59,6 +60,11 @@ func (l *Library) locate(name string) (string, error) {
 	return "", notFound(name, ".")
 }
 
+func meansLatest(name string) bool {
+	name = strings.ToLower(strings.TrimSpace(name))
+	return name == "" || name == "latest" || name == "latest-trace"
+}
+
 func checkPending(entry Entry) error {
 	if entry.State == BeingRecorded || entry.State == BeingUploaded {
 		return fault.New(fault.Conflict, "Trace %q is not ready: it is still %s.", entry.Name, entry.State).Then("Wait for that to end.")
@@ -67,10 +73,10 @@ func checkPending(entry Entry) error {
 }
 
 func (l *Library) candidates(name string) (paths []string) {
-	for _, name := range []string{name, strings.TrimSpace(name)} {
-		if name == "" || name == "latest-trace" {
-			continue // the host's link knows nothing of the library's traces
-		}
+	if meansLatest(name) {
+		return nil // the host's latest-trace link knows nothing of the library's traces
+	}
+	for _, name := range slices.Compact([]string{name, strings.TrimSpace(name)}) {
 		if filepath.IsLocal(name) {
 			paths = append(paths, filepath.Join(l.dir, name))
 			if l.cfg.HostTraces != "" {

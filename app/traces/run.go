@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/host"
-	"github.com/rrscope/rrscope/app/rrtrace"
 	"github.com/rrscope/rrscope/app/sandbox"
 )
 
@@ -89,10 +87,6 @@ func (r *run) spec(flags []string) sandbox.Spec {
 		Mounts: []sandbox.Mount{r.draft.mount()}, WriteWorkspace: true, Network: l.cfg.Network,
 		Stdin: strings.NewReader(r.Stdin), Stdout: output, Stderr: output,
 	}
-}
-
-func (d *draft) mount() sandbox.Mount {
-	return sandbox.Mount{Host: d.folder, Inside: draftMountPoint, Writable: true}
 }
 
 // supervise returns when rr has ended, or with an error when it must be killed.
@@ -206,7 +200,8 @@ func (r *run) pack(ctx context.Context) error {
 	if err := errors.Join(facts.write(r.draft.dir()), r.saved.write(ctx, r.trace)); err != nil {
 		return err
 	}
-	return r.draft.check()
+	_, err := r.draft.check()
+	return err
 }
 
 func packFailure(err error, output string) error {
@@ -215,45 +210,4 @@ func packFailure(err error, output string) error {
 		return known.Then("Build first and record only the run, or build into /tmp, whose files are copied at once.")
 	}
 	return failure
-}
-
-// tidy leaves in the draft only plain files of the kinds that rr writes.
-// The recorded program could write there too.
-func (d *draft) tidy() error {
-	if err := os.Chmod(d.folder, 0o700); err != nil {
-		return err
-	}
-	if info, err := os.Lstat(d.dir()); err != nil || !info.IsDir() {
-		return fault.New(fault.Unavailable, "rr left no trace.")
-	}
-	if err := os.Chmod(d.dir(), 0o700); err != nil {
-		return err
-	}
-	files, err := os.ReadDir(d.dir())
-	for _, file := range files {
-		if path := filepath.Join(d.dir(), file.Name()); file.Type().IsRegular() && isRRFile(file.Name()) {
-			err = errors.Join(err, os.Chmod(path, 0o500))
-		} else {
-			err = errors.Join(err, removeAll(path))
-		}
-	}
-	return err
-}
-
-func isRRFile(name string) bool {
-	return name == "version" || name == "incomplete" || slices.Contains(rrtrace.Streams, name) ||
-		strings.HasPrefix(name, "mmap_") || strings.HasPrefix(name, "cloned_data_")
-}
-
-// check accepts a draft that is whole, needs no file from outside, and fits.
-func (d *draft) check() error {
-	t, err := d.library.load(d.name, d.dir())
-	if err != nil {
-		return err
-	}
-	if err := t.checkPacked(); err != nil {
-		return err
-	}
-	size := t.Size()
-	return d.library.roomBeside(d.library.DiskUse() - size).check(size)
 }

@@ -2,6 +2,7 @@ package traces
 
 import (
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,7 +48,7 @@ func (t *Trace) mappedFiles() ([]rrtrace.Mapping, error) {
 // Sysroot returns a folder of links that gives gdb the trace's own programs and
 // libraries, under the names that the recorded processes knew them by.
 // If a path meant different files at different times, the last one wins; see SysrootAt.
-func (t *Trace) Sysroot() (sandbox.Mount, error) { return t.SysrootAt(1<<63 - 1) }
+func (t *Trace) Sysroot() (sandbox.Mount, error) { return t.SysrootAt(math.MaxInt64) }
 
 // SysrootAt is Sysroot with each path meaning the file that it meant at an event.
 // For a process, pass its End.
@@ -57,8 +58,7 @@ func (t *Trace) SysrootAt(event int64) (sandbox.Mount, error) {
 		return sandbox.Mount{}, err
 	}
 	files, variant := librariesAt(files, event)
-	// Packing renames the files, so the folder's name includes the state of the list of mappings.
-	name := t.ID + "-" + strconv.FormatInt(t.stamp.mappings(), 36) + "-" + strconv.Itoa(variant)
+	name := t.sysrootPrefix() + strconv.Itoa(variant)
 	mount := sandbox.Mount{Host: filepath.Join(t.library.sysroots, name), Inside: SysrootMountPoint}
 	t.sysroot.Lock()
 	defer t.sysroot.Unlock()
@@ -66,6 +66,11 @@ func (t *Trace) SysrootAt(event int64) (sandbox.Mount, error) {
 		return mount, nil
 	}
 	return mount, diskFailure(t.buildSysroot(mount.Host, files))
+}
+
+// sysrootPrefix starts the names of this copy's sysroots. The id is not enough, because packing renames the files.
+func (t *Trace) sysrootPrefix() string {
+	return t.ID + "-" + strconv.FormatInt(t.stamp.mappings(), 36) + "-"
 }
 
 // librariesAt returns the files that hold code, best claim to a name first: the
