@@ -11,7 +11,14 @@ import (
 	"github.com/rrscope/rrscope/web/tools"
 )
 
+// listRoutes are the tools that also answer a GET under /api, with their arguments in the query.
+var listRoutes = map[string]string{"session_list": "sessions", "traces_list": "traces"}
+
 func (s *Server) mountREST(api *echo.Group) {
+	api.GET("/openapi.json", s.openAPI)
+	for tool, path := range listRoutes {
+		api.GET("/"+path, func(c echo.Context) error { return s.answer(c, restCall(c, tool, queryArguments(c))) })
+	}
 	api.POST("/tools/:name", s.postTool, s.gate.LimitJSON)
 }
 
@@ -35,3 +42,21 @@ func (s *Server) answer(c echo.Context, call tools.Call) error {
 	}
 	return c.JSONBlob(http.StatusOK, reply)
 }
+
+// queryArguments passes each parameter as a string, which is also accepted for a number or a boolean.
+func queryArguments(c echo.Context) json.RawMessage {
+	arguments := map[string]string{}
+	for name := range c.QueryParams() {
+		arguments[name] = c.QueryParam(name)
+	}
+	encoded, _ := json.Marshal(arguments) // strings always encode
+	return encoded
+}
+
+// The names in the audit log of the calls that are not tools.
+const (
+	uploadAction   = "trace_upload"
+	downloadAction = "trace_download"
+	deleteAction   = "trace_delete"
+	archiveType    = "application/gzip"
+)

@@ -32,6 +32,6 @@ func rootCommand() *cobra.Command {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd.Flags()) },
 	}
-	root.AddCommand(serveCommand(), stdioCommand(), pushCommand(), tokenCommand(), backupCommand())
+	root.AddCommand(serveCommand(), doctorCommand(), stdioCommand(), pushCommand(), tokenCommand(), backupCommand())
 	return root
 }

@@ -16,7 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker/go-units"
+	"github.com/dustin/go-humanize"
 	"github.com/klauspost/compress/zstd"
 	"github.com/spf13/cobra"
 )
@@ -113,7 +113,7 @@ func (p *progressReader) Read(into []byte) (int, error) {
 	n, err := p.source.Read(into)
 	p.sent += n
 	if errors.Is(err, io.EOF) || time.Since(p.told) > time.Second {
-		p.cmd.PrintErrf("Sent %s\n", units.BytesSize(float64(p.sent)))
+		p.cmd.PrintErrf("Sent %s\n", humanize.IBytes(uint64(p.sent)))
 		p.told = time.Now()
 	}
 	return n, err

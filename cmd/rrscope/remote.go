@@ -45,7 +45,7 @@ func (r *remote) RoundTrip(request *http.Request) (*http.Response, error) {
 	if response.StatusCode < http.StatusMultipleChoices {
 		return response, nil
 	}
-	defer response.Body.Close() // the original, not its replacement below
+	defer response.Body.Close()                                  // the original, not its replacement below
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 32<<10)) // whatever arrived is the best explanation there is
 	var refusal struct {
 		Error json.RawMessage `json:"error"`

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker/go-units"
+	"github.com/dustin/go-humanize"
 	"github.com/prometheus/common/model"
 	"github.com/spf13/pflag"
 )
@@ -63,11 +63,11 @@ func absolutePath(path string) (string, error) {
 
 func sizeValue(into *int64) pflag.Value {
 	return value[int64]{into, "size", func(text string) (int64, error) {
-		if size, err := units.RAMInBytes(text); err == nil && size > 0 {
-			return size, nil
+		if size, err := humanize.ParseBytes(text); err == nil && int64(size) > 0 {
+			return int64(size), nil
 		}
-		return 0, errors.New("write a size above zero, such as 500MB or 8GB")
-	}, func(size int64) string { return units.BytesSize(float64(size)) }}
+		return 0, errors.New("write a size above zero, such as 500MB or 8GiB")
+	}, func(size int64) string { return humanize.IBytes(uint64(size)) }}
 }
 
 func countValue(into *int) pflag.Value {

@@ -139,6 +139,8 @@ func (p parameter) set(field reflect.Value, value json.RawMessage) (err error) {
 		value, err = p.choose(value)
 	case p.rules.Type == "integer" || p.rules.Type == "number":
 		value, err = p.bound(value)
+	case p.rules.Type == "boolean":
+		value = bytes.ToLower(bytes.Trim(value, `" `))
 	}
 	if err != nil {
 		return err

@@ -1,0 +1,32 @@
+.PHONY: run build test smoke bench lint generate
+.DEFAULT_GOAL := build
+
+# Runs the service with no Docker. RRSCOPE_* variables pass through, and the workspace is this folder unless one says otherwise.
+run: build
+	@userland=$${RRSCOPE_USERLAND:-$$(docker/userland root)} && \
+	softticks=$${RRSCOPE_SOFTTICKS:-$$(docker/userland softticks)} && \
+	RRSCOPE_USERLAND=$$userland RRSCOPE_SOFTTICKS=$$softticks exec build/rrscope serve
+
+build:
+	@.ci/need go:golang-go gcc:build-essential
+	go build -o build/rrscope ./cmd/rrscope
+
+test:
+	@.ci/need go:golang-go gcc:build-essential chromium:chromium rustc:rustc node:nodejs npm:npm
+	@docker/userland softticks >/dev/null
+	go test -timeout 15m ./...
+
+# Builds the container from a fresh clone of HEAD, and runs the main job against it.
+smoke:
+	docker/smoke
+
+# One package at a time, so that no benchmark competes with another.
+bench:
+	go test -p 1 -timeout 60m -run xxx -bench . -benchtime 1x $(addsuffix /...,$(wildcard ./bench ./web/dashboard ./docker/softticks))
+
+lint:
+	.ci/lint
+
+# Rewrites docs/tools.md and the schema snapshots from the tools' declarations.
+generate:
+	go test ./web/tools -count 1 -run 'TestReferencePage|TestSchemaSnapshots' -update
