@@ -28,8 +28,8 @@ func (l *Library) room() (allowance, error) {
 func (l *Library) roomBeside(used int64) allowance {
 	if left := l.cfg.MaxDataBytes - used; left < l.cfg.MaxTraceBytes {
 		return allowance{left, fault.New(fault.Limit, "The traces would take more than their limit of %s together.", humanize.IBytes(uint64(l.cfg.MaxDataBytes))).
-			Then("Remove some with trace_delete. The operator can raise RRSCOPE_MAX_DATA_BYTES.")}
+			Then("Remove some with trace_delete. The operator can raise RRSCOPE_MAX_DATA_SIZE.")}
 	}
 	return allowance{l.cfg.MaxTraceBytes, fault.New(fault.Limit, "The trace is larger than the limit of %s, so it was not kept.", humanize.IBytes(uint64(l.cfg.MaxTraceBytes))).
-		Then("Record a shorter run. The operator can raise RRSCOPE_MAX_TRACE_BYTES.")}
+		Then("Record a shorter run. The operator can raise RRSCOPE_MAX_TRACE_SIZE.")}
 }

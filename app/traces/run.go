@@ -22,6 +22,9 @@ const (
 	draftMountPoint = "/run/rrscope/recording"
 	draftTrace      = draftMountPoint + "/trace"
 
+	// Makes rr copy each file as it is mapped, which is slower than packing afterwards.
+	copyAllFiles = "RR_COPY_ALL_FILES"
+
 	watchInterval = 100 * time.Millisecond
 	// After SIGTERM, rr gives programs 5 seconds and itself 5 more.
 	cutOffGrace = 15 * time.Second
@@ -36,7 +39,7 @@ type run struct {
 	started     time.Time
 	output      sandbox.Excerpt
 	saved       savedOutput
-	cutOffAt    time.Duration // on the monotonic clock; 0 if the program ended by itself
+	cutOffAt    time.Duration // by eventClock; 0 if the program ended by itself
 	interrupted bool
 
 	trace *Trace // as it lies in the draft, once rr has ended
@@ -80,10 +83,14 @@ func (r *run) spec(flags []string) sandbox.Spec {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		flags = append(flags, "--env", name+"="+env[name])
 	}
+	rrEnv := []string{"PATH=" + env["PATH"]} // rr looks the program up
+	if env[copyAllFiles] != "" {
+		rrEnv = append(rrEnv, copyAllFiles+"=1")
+	}
 	output := io.MultiWriter(&r.output, &r.saved)
 	return sandbox.Spec{
 		Argv: l.host.RR(l.host.Counter, slices.Concat([]string{"record"}, flags, r.Command)...),
-		Dir:  r.Cwd, Env: []string{"PATH=" + env["PATH"]}, // rr looks the program up
+		Dir:  r.Cwd, Env: rrEnv,
 		Mounts: []sandbox.Mount{r.draft.mount()}, WriteWorkspace: true, Network: l.cfg.Network,
 		Stdin: strings.NewReader(r.Stdin), Stdout: output, Stderr: output,
 	}
@@ -122,10 +129,15 @@ func (r *run) supervise(ctx context.Context, process *sandbox.Process, interrupt
 	}
 }
 
-func (r *run) cutOff(process *sandbox.Process) {
+// eventClock reads the clock with which rr stamps events.
+func eventClock() time.Duration {
 	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // the clock that rr stamps events with
-	r.cutOffAt = time.Duration(now.Nano())
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // every Linux has this clock
+	return time.Duration(now.Nano())
+}
+
+func (r *run) cutOff(process *sandbox.Process) {
+	r.cutOffAt = eventClock()
 	// rr passes the signal on to the first process only, and kills the rest 5 seconds later.
 	process.Signal(syscall.SIGTERM)
 	process.SignalDescendants(syscall.SIGTERM)
@@ -180,34 +192,4 @@ func (r *run) findCutOff(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// pack copies the mapped files into the trace, so that rebuilding them does it no harm.
-func (r *run) pack(ctx context.Context) error {
-	l := r.draft.library
-	var out sandbox.Excerpt
-	spec := sandbox.Spec{Argv: l.host.RR(l.host.Counter, "pack", draftTrace), Mounts: []sandbox.Mount{r.draft.mount()}, Stdout: &out, Stderr: &out}
-	if err := l.box.Run(ctx, spec); err != nil || strings.Contains(out.String(), "Metadata of ") {
-		return packFailure(err, out.String())
-	}
-	if err := r.draft.tidy(); err != nil {
-		return err
-	}
-	facts := Facts{
-		Counter: l.host.Counter, RRVersion: l.host.RRVersion, RecordedAt: r.started.UTC(), Cwd: r.Cwd, Attempt: r.attempt,
-		CutOffEvent: r.trace.CutOffEvent, Interrupted: r.interrupted, Warnings: l.host.Warnings,
-	}
-	if err := errors.Join(facts.write(r.draft.dir()), r.saved.write(ctx, r.trace)); err != nil {
-		return err
-	}
-	_, err := r.draft.check()
-	return err
-}
-
-func packFailure(err error, output string) error {
-	failure := host.Failure("Packing the trace", err, output)
-	if known, ok := errors.AsType[*fault.Error](failure); ok && strings.Contains(known.Cause, "before the trace was packed") {
-		return known.Then("Build first and record only the run, or build into /tmp, whose files are copied at once.")
-	}
-	return failure
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"iter"
 	"os"
-	"path/filepath"
 
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/rrtrace"
@@ -177,21 +176,13 @@ func (s *savedOutput) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// write stores the output in the trace if the trace's system calls account for every
-// byte. They do not if rr printed too, or if the program reopened /dev/stderr.
-func (s *savedOutput) write(ctx context.Context, t *Trace) error {
-	if s.overflowed {
-		return nil
-	}
-	var total int64
+// outputSize adds up what the trace's processes wrote to stdout and stderr.
+func (t *Trace) outputSize(ctx context.Context) (total int64, _ error) {
 	for transfer, err := range t.transfers(ctx) {
 		if err != nil {
-			return err
+			return 0, err
 		}
 		total += transfer.size
 	}
-	if total != int64(len(s.data)) {
-		return nil
-	}
-	return diskFailure(os.WriteFile(filepath.Join(t.Path, outputFile), s.data, 0o400))
+	return total, nil
 }

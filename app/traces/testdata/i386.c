@@ -1,0 +1,1 @@
+void _start(void) { __asm__ volatile("int $0x80" : : "a"(1), "b"(0)); }
