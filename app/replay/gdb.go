@@ -1,0 +1,168 @@
+package replay
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/mi"
+)
+
+// commandTimeout bounds a gdb command that does not run the program.
+const commandTimeout = 30 * time.Second
+
+// seen is how much gdb knows of where rr is.
+type seen struct {
+	current bool // its registers and memory are today's
+	adopted bool // so are its threads, libraries, watched values and idea of the last stop
+	event   int64
+	tid     int
+}
+
+// send runs one MI command with the proxy serving gdb.
+func (r *Replay) send(ctx context.Context, operation string, args ...string) (mi.Reply, error) {
+	r.proxy.calls.Add(1)
+	defer r.proxy.calls.Add(1)
+	r.gdbTurn <- struct{}{}
+	reply, err := r.gdb.Do(ctx, operation, args...)
+	if errors.Is(err, mi.ErrClosed) || errors.Is(err, mi.ErrStuck) {
+		r.Close() // frees the proxy, if it is waiting for rr
+	}
+	<-r.gdbTurn
+	if err == nil || errors.As(err, new(*mi.Error)) {
+		if lost := r.leaveDiversion(); lost != nil {
+			err = lost
+		}
+	}
+	return reply, err
+}
+
+// Do runs an MI command that leaves the replay where it is.
+func (r *Replay) Do(ctx context.Context, operation string, args ...string) (mi.Reply, error) {
+	if err := r.show(ctx); err != nil {
+		return mi.Reply{}, err
+	}
+	return r.timed(ctx, operation, args...)
+}
+
+func (r *Replay) timed(parent context.Context, operation string, args ...string) (mi.Reply, error) {
+	ctx, cancel := context.WithTimeout(parent, commandTimeout)
+	defer cancel()
+	defer r.guard(ctx)()
+	reply, err := r.send(ctx, operation, args...)
+	if err != nil && ctx.Err() != nil && !r.broken.Load() {
+		if parent.Err() != nil {
+			return reply, parent.Err()
+		}
+		return reply, fault.New(fault.Limit, "gdb was still working after %v and was interrupted.", commandTimeout).Then("Ask for less.")
+	}
+	return reply, r.failure(ctx, err)
+}
+
+// Console runs a command of gdb's own language that leaves the replay where it is, and returns its output.
+func (r *Replay) Console(ctx context.Context, command string) (string, error) {
+	reply, err := r.Do(ctx, "-interpreter-exec console", command)
+	return reply.Output, err
+}
+
+// Move runs an MI command that may resume the program. When ctx ends, the
+// program stops where it is and Move returns normally.
+func (r *Replay) Move(ctx context.Context, byLine bool, operation string, args ...string) (mi.Reply, error) {
+	if err := r.Adopt(ctx); err != nil {
+		return mi.Reply{}, err
+	}
+	origin, err := r.Here()
+	if err != nil {
+		return mi.Reply{}, r.failure(ctx, err)
+	}
+	r.proxy.byLine, r.proxy.origin, r.proxy.refused = byLine, &origin, false
+	r.stop.Halted = false
+	release := r.guard(ctx)
+	reply, err := r.send(ctx, operation, args...)
+	release()
+	if err == nil || errors.As(err, new(*mi.Error)) {
+		here, lost := r.Here()
+		r.seen = seen{current: true, adopted: true, event: here.Event, tid: here.Tid}
+		if lost != nil {
+			err = lost
+		}
+	}
+	return reply, r.failure(ctx, err)
+}
+
+// show makes gdb's reads current after rr was driven. Within one event and
+// thread no library or thread can have come or gone, so dropping caches is enough.
+func (r *Replay) show(ctx context.Context) error {
+	if r.seen.current {
+		return nil
+	}
+	here, err := r.Here()
+	if err != nil {
+		return r.failure(ctx, err)
+	}
+	if here.Event != r.seen.event || here.Tid != r.seen.tid {
+		return r.Adopt(ctx)
+	}
+	r.seen.current = true
+	_, err = call[struct{}](ctx, r, "frames.refresh", map[string]int{"tid": here.Tid})
+	return err
+}
+
+// Adopt makes gdb take the place that rr was driven to as its own latest stop.
+func (r *Replay) Adopt(ctx context.Context) error {
+	if r.seen.adopted {
+		return nil
+	}
+	here, err := r.Here()
+	if err != nil {
+		return r.failure(ctx, err)
+	}
+	if err := r.resumeInPlace(ctx); err != nil {
+		r.Discard()
+		return err
+	}
+	moved := here.Event != r.seen.event
+	r.seen = seen{current: true, adopted: true, event: here.Event, tid: here.Tid}
+	if _, err = call[struct{}](ctx, r, "breakpoints.catch_up", map[string]bool{"libraries": moved}); err != nil {
+		r.Discard()
+	}
+	return err
+}
+
+// resumeInPlace has gdb insert its breakpoints, resume and see a stop, while rr stays where it is.
+func (r *Replay) resumeInPlace(ctx context.Context) error {
+	r.proxy.absorbing, r.proxy.refused = true, false
+	defer func() { r.proxy.absorbing = false }()
+	_, err := r.timed(ctx, "-exec-continue")
+	return err
+}
+
+// WatchpointsFit reports whether the processor has room for gdb's watchpoints.
+// gdb itself finds out only when it next resumes.
+func (r *Replay) WatchpointsFit(ctx context.Context) (bool, error) {
+	selection, err := r.Selection(ctx)
+	if err != nil {
+		return false, err
+	}
+	if err := r.resumeInPlace(ctx); err != nil && !r.proxy.refused {
+		return false, err
+	}
+	_, err = r.Select(ctx, selection)
+	return !r.proxy.refused, err
+}
+
+// call runs a function of scripts/rrscope. Arguments travel as JSON, so they stay data.
+func call[Result, Args any](ctx context.Context, r *Replay, function string, args Args) (result Result, err error) {
+	encoded, err := json.Marshal(args)
+	if err != nil {
+		return result, err
+	}
+	reply, err := r.Do(ctx, "-rrscope "+function, string(encoded))
+	if err != nil {
+		return result, err
+	}
+	err = json.Unmarshal([]byte(reply.Str("json")), &result)
+	return result, err
+}

@@ -1,0 +1,36 @@
+package replay
+
+import "context"
+
+// PointSpec is how to set a breakpoint, watchpoint or catchpoint again.
+type PointSpec struct {
+	Number    int      `json:"number"`
+	Command   string   `json:"command"`
+	Enabled   bool     `json:"enabled"`
+	Condition string   `json:"condition"`
+	Ignore    int      `json:"ignore"`
+	Script    []string `json:"script"`
+	Tid       int      `json:"tid"`
+}
+
+// RestorePoint sets a point under its old number, which must be above all that this gdb has used.
+func (r *Replay) RestorePoint(ctx context.Context, spec PointSpec) error {
+	_, err := call[none](ctx, r, "breakpoints.restore", spec)
+	return err
+}
+
+// SkipPointsTo makes number the lowest that the next point can get.
+func (r *Replay) SkipPointsTo(ctx context.Context, number int) error {
+	_, err := call[none](ctx, r, "breakpoints.skip_to", map[string]int{"number": number})
+	return err
+}
+
+// Pin returns a C++ expression for the memory that an expression names now, valid in any scope.
+func (r *Replay) Pin(ctx context.Context, expression string) (string, error) {
+	return call[string](ctx, r, "breakpoints.pin", map[string]string{"expression": expression})
+}
+
+// TidOf returns the recorded id of the thread that gdb knows by a number, or 0.
+func (r *Replay) TidOf(ctx context.Context, number int) (int, error) {
+	return call[int](ctx, r, "frames.tid_of", map[string]int{"number": number})
+}

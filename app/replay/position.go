@@ -1,0 +1,124 @@
+package replay
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+
+	"github.com/rrscope/rrscope/app/moment"
+	"github.com/rrscope/rrscope/app/rsp"
+)
+
+// What a moment's digest covers, beside the registers. These are part of the
+// stored format: a change makes every stored moment fail to restore.
+const (
+	digestStack    = 1024    // bytes at the stack pointer
+	digestFrame    = 16      // bytes at the frame pointer: the return address of a large frame
+	digestMaxFrame = 1 << 20 // further from the stack pointer than this, rbp is no frame pointer
+)
+
+var syscallInstruction = []byte{0x0f, 0x05}
+
+// Position is the stopped thread's moment and registers.
+type Position struct {
+	moment.Moment
+	Regs  rsp.Registers
+	Stack []byte // the memory at the stack pointer
+
+	repeated int // the length of the instruction, if it is a repeated string instruction
+}
+
+// AfterSyscall reports whether the thread is in, or just back from, a system call.
+func (p Position) AfterSyscall() bool { return p.Digest == 0 }
+
+// Registers returns the stopped thread's registers. It is much cheaper than Here.
+func (r *Replay) Registers() (rsp.Registers, error) {
+	packet, err := r.registerPacket()
+	if err != nil {
+		return rsp.Registers{}, err
+	}
+	return rsp.ParseRegisters(packet)
+}
+
+func (r *Replay) registerPacket() (string, error) {
+	if r.registers == "" {
+		replies, err := r.rr.On(r.stop.Tid, "g")
+		if err != nil {
+			return "", err
+		}
+		r.registers = replies[0]
+	}
+	return r.registers, nil
+}
+
+// Read returns as much as is mapped of size bytes at an address.
+func (r *Replay) Read(address uint64, size int) ([]byte, error) {
+	return r.rr.Read(r.stop.Tid, address, size)
+}
+
+// Here returns where the replay is.
+func (r *Replay) Here() (Position, error) {
+	if r.here != nil {
+		return *r.here, nil
+	}
+	regs, err := r.Registers()
+	if err != nil {
+		return Position{}, err
+	}
+	tid, pc, sp := r.stop.Tid, regs[rsp.RIP], regs[rsp.RSP]
+	packets := []string{
+		rsp.CommandPacket("when", tid), rsp.CommandPacket("when-ticks", tid),
+		rsp.ReadPacket(pc-syscallSize, syscallSize+3), rsp.ReadPacket(sp, digestStack),
+	}
+	if distance := regs[rsp.RBP] - sp; distance > digestStack-digestFrame && distance < digestMaxFrame {
+		packets = append(packets, rsp.ReadPacket(regs[rsp.RBP], digestFrame))
+	}
+	replies, err := r.rr.On(tid, packets...)
+	if err != nil {
+		return Position{}, err
+	}
+	here := Position{Regs: regs, Stack: rsp.ParseMemory(replies[3])}
+	here.Moment = moment.Moment{Trace: moment.Tag(r.Target.Trace.ID), Tid: tid, PC: pc, End: r.stop.End}
+	if here.Event, err = rsp.ParseNumber(replies[0]); err != nil {
+		return Position{}, err
+	}
+	if here.Ticks, err = rsp.ParseNumber(replies[1]); err != nil {
+		return Position{}, err
+	}
+	code := rsp.ParseMemory(replies[2])
+	// rr's fake return from a system call sets rcx to -1, which tells it from bytes that only look like one.
+	if !bytes.HasPrefix(code, syscallInstruction) || regs[rsp.RCX] != 1<<64-1 {
+		here.Digest = digest(regs, replies[3:])
+	}
+	if here.repeated = repeatedLength(code[min(len(code), syscallSize):]); here.repeated > 0 && here.Digest != 0 {
+		here.Cursor = regs[rsp.RDI]
+	}
+	r.here = &here
+	return here, nil
+}
+
+func digest(regs rsp.Registers, memory []string) uint32 {
+	var data []byte
+	for _, value := range regs {
+		data = binary.LittleEndian.AppendUint64(data, value)
+	}
+	for _, reply := range memory {
+		data = append(data, rsp.ParseMemory(reply)...)
+	}
+	return max(crc32.ChecksumIEEE(data), 1)
+}
+
+// repeatedLength returns the length of `rep movs` or its like at the start of code, or 0.
+func repeatedLength(code []byte) int {
+	if len(code) < 2 || code[0]&0xfe != 0xf2 {
+		return 0
+	}
+	opcode := 1
+	if code[1] == 0x48 && len(code) > 2 {
+		opcode = 2
+	}
+	if op := code[opcode]; 0xa4 <= op && op <= 0xaf && op&0xfe != 0xa8 {
+		return opcode + 1
+	}
+	return 0
+}

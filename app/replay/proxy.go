@@ -1,0 +1,185 @@
+package replay
+
+import (
+	"cmp"
+	"maps"
+	"net"
+	"strings"
+	"sync/atomic"
+
+	"github.com/rrscope/rrscope/app/rsp"
+)
+
+// proxy is what gdb has asked of its target. Requests are kept here and applied
+// when gdb resumes, so that driving rr in between disturbs nothing.
+type proxy struct {
+	traps    rsp.Traps
+	passing  string
+	thread   int    // for reads
+	threads  string // for reverse resumptions
+	syscalls syscallCatch
+
+	absorbing bool      // answer a resumption with a stop, without moving
+	byLine    bool      // gdb steps over source lines, not instructions
+	origin    *Position // where the command began
+	refused   bool      // rr had no room for a watchpoint
+
+	calls atomic.Int64 // changes when a gdb command starts or ends
+}
+
+// serveGDB answers gdb's packets until either side is gone.
+func (r *Replay) serveGDB(listener net.Listener) {
+	defer r.Close()
+	socket, err := listener.Accept()
+	if err != nil {
+		return
+	}
+	r.own(socket)
+	conn, acknowledging := rsp.NewConn(socket), true
+	for {
+		packet, err := conn.Read()
+		if err != nil {
+			return
+		}
+		if packet == rsp.Break {
+			continue // it came too late: interrupts go straight to rr
+		}
+		if acknowledging && conn.WriteRaw("+") != nil {
+			return
+		}
+		acknowledging = acknowledging && packet != "QStartNoAckMode"
+		select {
+		case <-r.gdbTurn:
+		case <-r.closed:
+			return
+		}
+		reply, err := r.answer(packet)
+		r.gdbTurn <- struct{}{}
+		if err != nil || conn.Write(reply) != nil {
+			return
+		}
+	}
+}
+
+func (r *Replay) answer(packet string) (string, error) {
+	p := &r.proxy
+	name, argument, _ := strings.Cut(packet, ":")
+	switch {
+	case packet == "":
+		return "", nil
+	case packet[0] == 'Z' || packet[0] == 'z':
+		return r.answerTrap(packet)
+	case strings.HasPrefix(packet, "vCont;") || packet == "bc" || packet == "bs":
+		return r.answerResume(packet)
+	case strings.HasPrefix(packet, "Hg"):
+		p.thread = max(0, rsp.ParseThread(packet[2:]))
+	case strings.HasPrefix(packet, "Hc"):
+		p.threads = packet[2:]
+	case name == "QPassSignals":
+		// rr's SIGKILL at the end of a process must never be passed over.
+		p.passing = strings.ReplaceAll(";"+argument, ";9;", ";")[1:]
+	case name == "QCatchSyscalls":
+		return "OK", p.syscalls.set(r.Target, argument)
+	case packet == "?":
+		return r.silentStop(), nil
+	case strings.HasPrefix(packet, "vRun") || strings.HasPrefix(packet, "vKill") || strings.ContainsAny(packet[:1], "DkRcCsS"):
+		return "E.rrscope moves and ends the replay itself", nil
+	default:
+		return r.forward(packet)
+	}
+	return "OK", nil
+}
+
+func (r *Replay) forward(packet string) (string, error) {
+	tid := cmp.Or(r.proxy.thread, r.stop.Tid)
+	if packet == "g" && tid == r.stop.Tid && !r.diverted {
+		return r.registerPacket()
+	}
+	replies, err := r.rr.On(tid, packet)
+	if err != nil {
+		return "", err
+	}
+	switch {
+	case strings.HasPrefix(packet, "qSupported"):
+		return replies[0] + ";QCatchSyscalls+", nil
+	// gdb saves and restores siginfo around a function call, which is how rr knows of one.
+	case strings.HasPrefix(packet, "qXfer:siginfo:read"):
+		r.diverted = true
+	case strings.HasPrefix(packet, "qRRCmd"):
+		r.diverted = false
+	}
+	return replies[0], nil
+}
+
+func (r *Replay) answerTrap(packet string) (string, error) {
+	p := &r.proxy
+	trap, conditions, err := rsp.ParseTrap(packet)
+	if err != nil {
+		return "E01", nil
+	}
+	if packet[0] == 'z' {
+		delete(p.traps, trap)
+		return "OK", nil
+	}
+	if trap.Kind != rsp.Breakpoint {
+		if fits, err := r.rr.Install(trap, conditions, p.traps); !fits {
+			p.refused = true
+			return "E01", err
+		}
+	}
+	if p.traps == nil {
+		p.traps = rsp.Traps{}
+	}
+	p.traps[trap] = conditions
+	return "OK", nil
+}
+
+// silentStop makes gdb stop and look again, without counting a hit or running a command.
+func (r *Replay) silentStop() string {
+	r.proxy.thread = r.stop.Tid
+	return "T00thread:" + r.rr.ThreadID(r.stop.Tid) + ";"
+}
+
+func (r *Replay) answerResume(packet string) (string, error) {
+	p := &r.proxy
+	motion := rsp.Motion{Packet: packet, Traps: p.traps, Passing: p.passing}
+	if p.absorbing {
+		return r.silentStop(), nil
+	}
+	if r.diverted && packet[0] == 'v' {
+		stop, err := r.rr.Resume(motion)
+		p.thread = cmp.Or(stop.Tid, p.thread)
+		return cmp.Or(stop.Packet, r.silentStop()), err
+	}
+	if packet == "bc" {
+		motion.Threads = p.threads
+	}
+	if len(p.syscalls.sites) > 0 {
+		motion.Traps = maps.Clone(p.syscalls.sites)
+		maps.Copy(motion.Traps, p.traps)
+	}
+	reply, err := r.resumeForGDB(motion)
+	if r.stop.End || r.stop.Silent {
+		return r.silentStop(), err
+	}
+	p.thread = r.stop.Tid
+	return reply, err
+}
+
+func (r *Replay) resumeForGDB(motion rsp.Motion) (string, error) {
+	if len(r.proxy.syscalls.sites) > 0 {
+		return r.resumeCatching(motion)
+	}
+	if motion.Packet != "bs" || !r.proxy.byLine {
+		err := r.resume(motion, r.proxy.origin)
+		return r.stop.Packet, err
+	}
+	from, err := r.Registers()
+	if err == nil {
+		err = r.resume(motion, r.proxy.origin)
+	}
+	if err == nil {
+		err = r.skipLazyBinding(motion, from[rsp.RIP])
+	}
+	return r.stop.Packet, err
+}

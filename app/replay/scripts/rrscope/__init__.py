@@ -1,0 +1,1 @@
+"""The half of rrscope that needs gdb's symbols and values."""

@@ -1,0 +1,178 @@
+"""Values as bounded, readable text."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import NamedTuple, NotRequired, TypedDict
+
+import gdb
+
+from . import printers
+
+
+class Limits(NamedTuple):
+    elements: int
+    characters: int
+    depth: int
+
+
+WHOLE = Limits(elements=200, characters=4000, depth=5)
+BRIEF = Limits(elements=12, characters=200, depth=3)
+
+_type_names: dict[str, str] = {}
+
+
+class Variable(TypedDict):
+    name: str
+    value: NotRequired[str]
+    type: NotRequired[str]
+    error: NotRequired[str]
+    argument: NotRequired[bool]
+    before_declaration: NotRequired[bool]
+
+
+class Lvalue(TypedDict):
+    value: str
+    type: str
+    address: int
+    size: int
+    number: int
+    pointer: bool
+    scalar: bool
+    optimized_out: bool
+
+
+def text(value: gdb.Value, limits: Limits) -> str:
+    kind = value.type.strip_typedefs()
+    length = kind.sizeof // max(kind.target().sizeof, 1) if kind.code == gdb.TYPE_CODE_ARRAY else 0
+    if length > limits.characters and value.address is not None:
+        # gdb would fetch the whole array to show its first few elements.
+        start = value.address.cast(kind.target().array(limits.characters - 1).pointer()).dereference()
+        return f"{text(start, limits)}... ({length} elements)"
+    return value.format_string(
+        max_elements=limits.elements, max_characters=limits.characters, max_depth=limits.depth, deref_refs=True
+    )
+
+
+def type_name(kind: gdb.Type) -> str:
+    """`whatis` applies the type printers, which turn basic_string<...> into std::string."""
+    full = str(kind)
+    if "std::" in full and "<" in full and full not in _type_names:
+        _type_names[full] = full
+        with contextlib.suppress(gdb.error):
+            gdb.set_convenience_variable("_rrscope", gdb.Value(0).cast(kind.unqualified().pointer()))
+            _type_names[full] = gdb.execute("whatis *$_rrscope", to_string=True).removeprefix("type = ").strip()
+    return _type_names.get(full, full)
+
+
+def symbols(frame: gdb.Frame) -> Iterator[gdb.Symbol]:
+    """The arguments and then the locals in scope, without those that an inner one hides."""
+    try:
+        block = frame.block()
+    except RuntimeError:
+        return
+    visible: dict[str, gdb.Symbol] = {}
+    while block is not None:
+        for symbol in block:
+            if (symbol.is_variable or symbol.is_argument) and not symbol.name.startswith("__for_"):
+                visible.setdefault(symbol.name, symbol)
+        block = None if block.function else block.superblock
+    yield from sorted(visible.values(), key=lambda symbol: not symbol.is_argument)
+
+
+def variable(symbol: gdb.Symbol, frame: gdb.Frame, line: int) -> Variable:
+    result = Variable(name=symbol.name, type=type_name(symbol.type), argument=symbol.is_argument)
+    if not symbol.is_argument and symbol.line > line > 0:
+        result["before_declaration"] = True
+    try:
+        result["value"] = text(symbol.value(frame), BRIEF)
+    except (gdb.error, RuntimeError, ValueError) as error:
+        result["error"] = str(error)
+    return result
+
+
+def variables_of(frame: gdb.Frame, only_arguments: bool = False) -> list[Variable]:
+    printers.load(frame.language())
+    line = frame.find_sal().line
+    return [variable(symbol, frame, line) for symbol in symbols(frame) if symbol.is_argument or not only_arguments]
+
+
+def variables(only_arguments: bool) -> list[Variable]:
+    return variables_of(gdb.selected_frame(), only_arguments)
+
+
+@contextlib.contextmanager
+def calls_allowed() -> Iterator[None]:
+    """A call runs in a throwaway copy of the process, and must not be left at a breakpoint there."""
+    disabled: list[gdb.Breakpoint] = []
+
+    def before_call(_event: object) -> None:
+        for point in gdb.breakpoints():
+            if point.enabled and point.visible:
+                point.enabled = False
+                disabled.append(point)
+
+    gdb.events.inferior_call.connect(before_call)
+    gdb.execute("set may-call-functions on")
+    try:
+        yield
+    finally:
+        gdb.execute("set may-call-functions off")
+        gdb.events.inferior_call.disconnect(before_call)
+        for point in disabled:
+            point.enabled = True
+
+
+def parse(expression: str) -> gdb.Value:
+    printers.load(gdb.selected_frame().language())
+    return gdb.parse_and_eval(expression)
+
+
+def evaluate(expression: str) -> Variable:
+    with calls_allowed() if "(" in expression or "[" in expression else contextlib.nullcontext():
+        value = parse(expression)
+        if value.type.strip_typedefs().code != gdb.TYPE_CODE_ARRAY and not value.is_optimized_out:
+            value.fetch_lazy()  # unreadable memory is an error, not a value
+        return Variable(name=expression, value=text(value, WHOLE), type=type_name(value.type))
+
+
+def evaluate_each(expressions: list[str]) -> list[Variable]:
+    results = []
+    for expression in expressions:
+        try:
+            results.append(Variable(name=expression, value=text(parse(expression), BRIEF)))
+        except (gdb.error, RuntimeError, ValueError) as error:
+            results.append(Variable(name=expression, error=str(error)))
+    return results
+
+
+def dereferenced(value: gdb.Value) -> gdb.Value:
+    reference = value.type.strip_typedefs().code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
+    return value.referenced_value() if reference else value
+
+
+INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_ENUM, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_CHAR)
+
+_types: dict[str, gdb.Type] = {}
+
+
+def locate(expression: str) -> Lvalue:
+    """Where an expression's value is. The address is 0 if it is not in memory."""
+    value = dereferenced(parse(expression))
+    kind = value.type.strip_typedefs()
+    _types[str(value.type)] = value.type
+    readable = kind.code in INTEGERS and not value.is_optimized_out
+    return Lvalue(
+        value=text(value, BRIEF),
+        type=str(value.type),
+        address=0 if value.address is None else int(value.address),
+        size=kind.sizeof,
+        number=int(value) % 2**64 if readable else 0,
+        pointer=kind.code == gdb.TYPE_CODE_PTR,
+        scalar=kind.code in INTEGERS or kind.code == gdb.TYPE_CODE_FLT,
+        optimized_out=kind.code != gdb.TYPE_CODE_ARRAY and value.is_optimized_out,
+    )
+
+
+def format_bytes(type: str, contents: list[str]) -> list[str]:
+    """Show raw bytes, in hex, as a type that `locate` has reported."""
+    return [text(gdb.Value(bytes.fromhex(raw), _types[type]), BRIEF) for raw in contents]

@@ -1,0 +1,41 @@
+package rsp
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+)
+
+// Register is a general register's place in the protocol's x86-64 layout.
+type Register int
+
+// The registers that have a role. R8 to R15 follow RSP.
+const (
+	RAX Register = iota
+	RBX
+	RCX
+	RDX
+	RSI
+	RDI
+	RBP
+	RSP
+	R8
+	R11 Register = 11
+	RIP Register = 16
+)
+
+// Registers holds the general registers and the program counter.
+type Registers [RIP + 1]uint64
+
+// ParseRegisters reads the reply to a g packet.
+func ParseRegisters(reply string) (regs Registers, err error) {
+	const size = len(regs) * 8
+	raw, _ := hex.DecodeString(reply[:min(len(reply), 2*size)])
+	if len(raw) < size {
+		return regs, lost(fmt.Errorf("expected registers, not %.40q", reply))
+	}
+	for i := range regs {
+		regs[i] = binary.LittleEndian.Uint64(raw[8*i:])
+	}
+	return regs, nil
+}

@@ -1,0 +1,64 @@
+package view
+
+import (
+	"fmt"
+	"path"
+)
+
+// Place is a place in the code. What the debug info does not give is null.
+type Place struct {
+	Function Text   `json:"function"`
+	File     Text   `json:"file"`
+	Line     Number `json:"line"`
+}
+
+// String names the place in a sentence.
+func (p Place) String() string {
+	function := string(p.Function)
+	if function == "" {
+		function = "code without symbols"
+	}
+	if p.File == "" {
+		return function
+	}
+	return fmt.Sprintf("%s at %s:%d", function, path.Base(string(p.File)), p.Line)
+}
+
+// Site is a place with the text of its line.
+type Site struct {
+	Place
+	Source string `json:"source,omitempty" jsonschema:"the text of that line"`
+}
+
+// Var is a variable or an expression, and its value.
+type Var struct {
+	Name              string `json:"name"`
+	Value             Text   `json:"value"`
+	Type              Text   `json:"type"`
+	Error             string `json:"error,omitempty" jsonschema:"why there is no value"`
+	Argument          bool   `json:"argument,omitempty"`
+	BeforeDeclaration bool   `json:"before_declaration,omitempty" jsonschema:"its line has not been reached, so the value may be garbage"`
+}
+
+// Brief shortens long values and types, so that many variables fit in one reply.
+func Brief(vars []Var, each int) []Var {
+	brief := make([]Var, len(vars))
+	for i, v := range vars {
+		v.Value, v.Type = Text(Shorten(string(v.Value), each)), Text(Shorten(string(v.Type), 200))
+		brief[i] = v
+	}
+	return brief
+}
+
+// SourceLine is one line of a file.
+type SourceLine struct {
+	Number  int    `json:"line_num"`
+	Content string `json:"content"`
+}
+
+// Call is an instruction to the caller: the tool to call next.
+type Call struct {
+	Tool      string            `json:"tool"`
+	Arguments map[string]string `json:"arguments"`
+	Why       string            `json:"why"`
+}
