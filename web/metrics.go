@@ -28,6 +28,10 @@ func (s *Server) metrics() http.Handler {
 		[]string{"status"})
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "rrscope_running_calls", Help: "Calls and jobs under way."},
 		func() float64 { return float64(s.running.Running()) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "rrscope_trace_bytes", Help: "Disk used by the service's own traces."},
+		func() float64 { return float64(s.app.Traces.DiskUse()) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "rrscope_live_replays", Help: "Live pairs of rr and gdb."},
+		func() float64 { return float64(s.app.Sessions.Live()) })
 
 	s.gate.Observe = func(status int) { refusals.WithLabelValues(strconv.Itoa(status)).Inc() }
 	s.calls.Observe = func(row store.AuditRow) {

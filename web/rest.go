@@ -16,6 +16,9 @@ var listRoutes = map[string]string{"session_list": "sessions", "traces_list": "t
 
 func (s *Server) mountREST(api *echo.Group) {
 	api.GET("/openapi.json", s.openAPI)
+	api.POST("/traces", s.uploadTrace)
+	api.GET("/traces/:name", s.downloadTrace)
+	api.DELETE("/traces/:name", s.deleteTrace)
 	for tool, path := range listRoutes {
 		api.GET("/"+path, func(c echo.Context) error { return s.answer(c, restCall(c, tool, queryArguments(c))) })
 	}
@@ -52,11 +55,3 @@ func queryArguments(c echo.Context) json.RawMessage {
 	encoded, _ := json.Marshal(arguments) // strings always encode
 	return encoded
 }
-
-// The names in the audit log of the calls that are not tools.
-const (
-	uploadAction   = "trace_upload"
-	downloadAction = "trace_download"
-	deleteAction   = "trace_delete"
-	archiveType    = "application/gzip"
-)

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -86,6 +87,9 @@ func (s *Server) routes() http.Handler {
 // Serve answers requests until ctx is cancelled. It then cancels the work under way, and
 // returns once that has been answered and audited, or is taking too long.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	// The SDK allocates about 400 KB for each call, so a small heap would be collected every few
+	// calls. These pages are never touched: they only make the collector wait longer.
+	defer runtime.KeepAlive(make([]byte, 16<<20))
 	requests, cancelRequests := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancelRequests()
 	server := &http.Server{

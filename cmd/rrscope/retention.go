@@ -15,12 +15,7 @@ const retentionEvery = 10 * time.Minute
 // enforceRetention deletes what is past its time, now and until ctx is cancelled.
 func enforceRetention(ctx context.Context, a *app.App, audit *store.AuditLog) {
 	for ctx.Err() == nil {
-		var err error
-		if keep := a.Config.KeepHistory; keep > 0 {
-			before := time.Now().Add(-keep)
-			err = errors.Join(err, a.Store.DeleteSessionsBefore(ctx, before), audit.DeleteBefore(ctx, before))
-		}
-		if err != nil && ctx.Err() == nil {
+		if err := deleteOld(ctx, a, audit, time.Now()); err != nil && ctx.Err() == nil {
 			slog.Error("cannot delete old data", "error", err)
 		}
 		select {
@@ -28,4 +23,16 @@ func enforceRetention(ctx context.Context, a *app.App, audit *store.AuditLog) {
 		case <-time.After(retentionEvery):
 		}
 	}
+}
+
+func deleteOld(ctx context.Context, a *app.App, audit *store.AuditLog, now time.Time) error {
+	deleted, err := a.Traces.Prune(now)
+	if len(deleted) > 0 {
+		slog.Info("deleted old traces", "traces", deleted)
+	}
+	if a.Config.KeepHistory == 0 {
+		return err
+	}
+	before := now.Add(-a.Config.KeepHistory)
+	return errors.Join(err, a.Store.DeleteSessionsBefore(ctx, before), audit.DeleteBefore(ctx, before))
 }

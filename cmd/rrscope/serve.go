@@ -115,7 +115,17 @@ func (s *settings) listen() (net.Listener, error) {
 
 // welcome does what the first start does, and says how to connect.
 func (s *settings) welcome(ctx context.Context, appliance *app.App, out io.Writer) error {
-	lines := [][2]string{{"Workspace", s.app.Workspace}}
+	lines := [][2]string{{"Counter", fmt.Sprintf("%s. %s", appliance.Host.Counter, appliance.Host.Reason)}, {"Workspace", s.app.Workspace}}
+	for _, warning := range appliance.Host.Warnings {
+		lines = append(lines, [2]string{"Warning", warning})
+	}
+	if s.example {
+		if recorded, err := recordExampleOnce(ctx, appliance); err != nil {
+			slog.Warn("cannot record the example", "error", err)
+		} else if recorded {
+			lines = append(lines, [2]string{"Example", "a crash is recorded; ask your agent: Why did the trace " + exampleName + " crash?"})
+		}
+	}
 	// The token is made last: it can be shown only once, so nothing may fail after it.
 	secret, err := access.NewTokens(appliance.Store, s.web.Token).CreateFirst(ctx)
 	if err != nil {
@@ -132,7 +142,7 @@ func (s *settings) welcome(ctx context.Context, appliance *app.App, out io.Write
 	}
 	var text strings.Builder
 	for _, line := range append(lines, [][2]string{{"Token", note}, {"MCP", s.web.PublicURL + "/mcp"}, {"Dashboard", link}}...) {
-		text.WriteString(fmt.Sprintf("  %-10s %s\n", line[0], line[1]))
+		fmt.Fprintf(&text, "  %-10s %s\n", line[0], line[1])
 	}
 	_, err = fmt.Fprintf(out, "rrscope %s is ready.\n\n%s\n  claude mcp add --transport http rrscope %s/mcp --header \"Authorization: Bearer %s\"\n\n",
 		web.Version, &text, s.web.PublicURL, cmp.Or(secret, "$RRSCOPE_TOKEN"))

@@ -147,9 +147,7 @@ func (c *Client) Request(t testing.TB, method, path string, body io.Reader) (int
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	must(t, err)
-	reply := Reply{Text: string(text)}
-	_ = json.Unmarshal(text, &reply.structured) // not every body is JSON
-	return response.StatusCode, reply
+	return response.StatusCode, Parse(string(text))
 }
 
 func (c *Client) checkSchema(tool string, reply Reply) error {

@@ -14,6 +14,13 @@ type Reply struct {
 	structured any
 }
 
+// Parse makes a Reply of any text. If it is not JSON, every path is missing.
+func Parse(text string) Reply {
+	reply := Reply{Text: text}
+	_ = json.Unmarshal([]byte(text), &reply.structured)
+	return reply
+}
+
 func (r Reply) String() string { return r.Text }
 
 func (r Reply) at(path string) (value any, found bool) {
