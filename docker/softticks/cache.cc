@@ -15,7 +15,7 @@ namespace {
 
 // A trap to ask for more code costs as much as translating dozens of
 // instructions, so each one also translates this many that may run next.
-constexpr size_t kTranslateAhead = 100;
+constexpr size_t kTranslateAhead = 300;
 constexpr size_t kLongestRun = 2000;
 constexpr size_t kRoomForOneTrap = 2 << 20;
 
@@ -72,7 +72,7 @@ Cache::~Cache() {
 void Cache::reset() {
   pages_.clear();
   dirty_.clear();
-  entries_.clear();
+  entries_ = {};
   links_.assign(1, {});  // index 0 ends a list
   main_.clear();
   std::ranges::fill(region_.buckets, base_ + main_.here());

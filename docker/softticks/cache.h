@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <unordered_map>
 #include <vector>
 
 #include "maps.h"
@@ -73,7 +72,7 @@ class Cache {
   Translator stepper_;
   std::map<u64, Page> pages_;
   std::vector<Page*> dirty_;
-  std::unordered_map<u64, Entry> entries_;
+  Entries entries_;
   std::vector<Link> links_;
   std::vector<Instruction> block_;
   u64 first_cursor_ = 0;

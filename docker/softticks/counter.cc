@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <unordered_map>
@@ -19,11 +18,15 @@ constexpr u64 kSelfCheckBranches = 500;
 auto& counter_by_fd = immortal<std::unordered_map<int, Counter>>();
 auto& counter_by_tid = immortal<std::unordered_map<pid_t, Counter*>>();
 
-// One of rr's self-checks makes raw ioctls, so it needs a real event.
-long open_dummy_event(perf_event_attr attr) {
-  attr.type = PERF_TYPE_SOFTWARE;
-  attr.config = PERF_COUNT_SW_DUMMY;
-  return REAL(syscall)(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+// Every stop of a tracee wakes a thread of rr's, which doubles the cost of a
+// trap. That thread only tells the scheduler which tracees to poll first, and
+// that matters only among many.
+void silence_stops_of_few_threads() {
+  constexpr size_t few = 16;
+  struct sigaction action;
+  sigaction(SIGCHLD, nullptr, &action);
+  action.sa_flags = (action.sa_flags & ~SA_NOCLDSTOP) | (counter_by_tid.size() <= few ? SA_NOCLDSTOP : 0);
+  sigaction(SIGCHLD, &action, nullptr);
 }
 
 }  // namespace
@@ -34,8 +37,6 @@ long Counter::open(const perf_event_attr& attr, pid_t tid) {
     return -1;
   }
   bool self_check = tid == 0;
-  if (self_check && attr.sample_period == kSelfCheckBranches - 1) return open_dummy_event(attr);
-
   int ends[2];
   if (pipe2(ends, O_CLOEXEC)) return -1;
   Counter& counter = counter_by_fd[ends[0]];
@@ -45,9 +46,11 @@ long Counter::open(const perf_event_attr& attr, pid_t tid) {
   counter.period = attr.sample_period;
   if (self_check) {  // rr expects its branches counted and a readable descriptor
     counter.count = kSelfCheckBranches;
+    if (attr.sample_period == kSelfCheckBranches - 1) counter.raw_ioctls.emplace();
     if (write(counter.alarm_fd, "", 1) != 1) die("cannot answer rr's self-check");
   } else if (attr.sample_period) {
     counter_by_tid[tid] = &counter;
+    silence_stops_of_few_threads();
   }
   return counter.fd;
 }

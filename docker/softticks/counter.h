@@ -5,8 +5,10 @@
 #include <sys/types.h>
 
 #include <memory>
+#include <optional>
 
 #include "common.h"
+#include "self_check.h"
 
 namespace softticks {
 
@@ -23,6 +25,7 @@ struct Counter {
   bool enabled = true;
   std::shared_ptr<Process> process;
   std::unique_ptr<Run> run;  // set while the thread runs
+  std::optional<RawSyscallsSucceed> raw_ioctls;
 
   // Does what perf_event_open(2) does.
   static long open(const perf_event_attr& attr, pid_t tid);

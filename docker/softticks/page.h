@@ -7,25 +7,12 @@
 #include <span>
 #include <vector>
 
+#include "entry.h"
 #include "instruction.h"
 #include "maps.h"
 #include "region.h"
 
 namespace softticks {
-
-// Entry is the way into the cache for one guest address.
-struct Entry {
-  enum State : u8 {
-    Unknown,
-    Stub,  // `offset` is a trap, for branches to aim at
-    Live,
-    Dead,  // `offset` is a block whose code has changed, now headed by a trap
-  };
-  u32 offset = 0;
-  u32 last_link = 0;
-  State state = Unknown;
-  bool has_landing = false;
-};
 
 class Page {
  public:

@@ -16,10 +16,10 @@ constexpr u64 kResumeFlag = 1 << 16;
 constexpr u64 kCompatibilityMode = 0x23;  // the code segment of a 32-bit program
 constexpr u64 kOwnSignals = tracee::signal_bit(SIGTRAP) | tracee::signal_bit(SIGBUS);
 
-// In replay rr asks for the interrupt over 100 ticks early, to allow for a
-// hardware counter's skid, and covers the rest by single steps. Skidding on
-// purpose saves most of those steps.
-constexpr u64 kReplaySkid = 0;
+// In replay rr asks for the interrupt 101 ticks early, to allow for a hardware
+// counter's skid, and covers the rest by single steps. Skidding on purpose saves
+// most of those. The last few are left because they serve the next reverse steps.
+constexpr u64 kReplaySkid = 90;
 
 bool may_restart_syscall(const Regs& regs) {
   long result = regs.rax;

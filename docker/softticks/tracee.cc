@@ -111,6 +111,11 @@ long shadowed_request(int what, pid_t tid, u64 address, u64 data) {
     shadow.tid = tid;
   }
   errno = 0;
+  // rr writes the registers twice, in both ways that the kernel offers.
+  auto* set = reinterpret_cast<iovec*>(data);
+  if (what == PTRACE_SETREGSET && address == NT_PRSTATUS && set->iov_len == sizeof(Regs)) {
+    return shadowed_request(PTRACE_SETREGS, tid, 0, reinterpret_cast<u64>(set->iov_base));
+  }
   if (is_resume(what)) return shadow.resume(what, data);
   if (what == PTRACE_GETREGS) return shadow.read_regs(reinterpret_cast<Regs*>(data));
   if (what == PTRACE_GETSIGINFO) return shadow.read_info(reinterpret_cast<siginfo_t*>(data));

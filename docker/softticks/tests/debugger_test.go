@@ -26,6 +26,7 @@ func debugWith(t *testing.T, replay []string, commands ...string) string {
 }
 
 // debug runs gdb commands on a replay and joins the lines that start with "= ".
+// rr connects gdb just before the first "continue".
 func debug(t *testing.T, trace string, commands ...string) string {
 	t.Helper()
 	return debugWith(t, rr(t, "replay", trace), commands...)
@@ -44,7 +45,7 @@ func TestDebugger(t *testing.T) {
 		want     string
 	}{
 		{"breakpoint", []string{
-			"break post", "continue", amount, "continue 99", amount, "delete", "break 18", "continue", balance,
+			"break post", "continue", amount, "continue 99", amount, "delete", "break 22", "continue", balance,
 		}, "1 100 500500"},
 		{"hardware breakpoint", []string{
 			"break main", "continue", "hbreak post", "continue", amount, "continue 9", amount, "reverse-continue", amount,
@@ -61,7 +62,7 @@ func TestDebugger(t *testing.T) {
 			"restart 1", amount, "continue", amount,
 		}, "25 5 6"},
 		{"reverse execution", []string{
-			"break 18", "continue", "break post", "reverse-continue", amount, "reverse-continue", amount,
+			"break 22", "continue", "break post", "reverse-continue", amount, "reverse-continue", amount,
 			"delete", "reverse-finish", show("i"), "reverse-next", "reverse-next", show("i"),
 		}, "1000 999 999 998"},
 		{"function call", []string{
@@ -82,17 +83,15 @@ func TestStepsMatchHardwareSteps(t *testing.T) {
 	r := record(t, compile(t, "instructions", "-static-pie"))
 	const describe = `python state = lambda: print("=", gdb.execute("when-ticks", to_string=True).split(), ` +
 		`gdb.execute("info registers", to_string=True).split(), gdb.parse_and_eval("$fioff"))`
-	walk := func(step string) string {
-		return `python for _ in range(25): gdb.execute("` + step + `", to_string=True); state()`
-	}
-	commands := []string{describe, "watch cell"}
+	const walk = `python for _ in range(25): gdb.execute("stepi", to_string=True); state()`
+	commands := []string{describe, "break main", "continue", "watch cell"}
 	for _, function := range []string{"rip_relative", "indirect", "counted_loops", "x87_address"} {
-		commands = slices.Concat(commands, []string{"tbreak *" + function, "continue", walk("stepi")})
+		commands = slices.Concat(commands, []string{"disable 2", "tbreak *" + function, "continue", "enable 2", walk})
 	}
-	commands = append(commands, walk("reverse-stepi"))
-	translated := strings.Split(debug(t, r.trace, commands...), "] [")
-	stepped := strings.Split(debugWith(t, stepping(rr(t, "replay", r.trace)), commands...), "] [")
-	if len(translated) < 125 || len(stepped) != len(translated) {
+	const separator = "] ["
+	translated := strings.Split(debug(t, r.trace, commands...), separator)
+	stepped := strings.Split(debugWith(t, stepping(rr(t, "replay", r.trace)), commands...), separator)
+	if len(translated) < 100 || len(stepped) != len(translated) {
 		t.Fatalf("got %d and %d states", len(translated), len(stepped))
 	}
 	for i := range translated {

@@ -17,6 +17,9 @@ import (
 const userland = "../../userland"
 
 var library = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv("SOFTTICKS_LIBRARY"); path != "" { // to compare builds
+		return path, nil
+	}
 	cmd := exec.Command(userland, "softticks")
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()

@@ -60,13 +60,21 @@ func checkCaches(t *testing.T, count string) {
 
 func TestCachesAreFreed(t *testing.T) {
 	t.Parallel()
-	r := record(t, compile(t, "exec", "-static"), "30", "count")
+	r := record(t, compile(t, "exec", "-O0", "-static"), "30", "count")
 	checkCaches(t, r.stdout)
 
 	// gdb takes over rr's first process, so the replaying rr is a child of gdb.
 	count := `python import os; children = open(f"/proc/self/task/{os.getpid()}/children").read().split(); ` +
 		`print("=", sum(open(f"/proc/{c}/maps").read().count("/memfd: ") for c in children))`
-	checkCaches(t, debug(t, r.trace, "checkpoint", "continue", "restart 1", "continue", count))
+	// By the end of the run the checkpoint's cache is freed, yet it must run again.
+	answers := strings.Fields(debug(t, r.trace, "tbreak main", "continue", "checkpoint", "continue", count,
+		"restart 1", "advance execl", "up", show("left"), "continue", count))
+	if len(answers) != 3 {
+		t.Fatalf("answers: %v", answers)
+	}
+	checkCaches(t, answers[0])
+	equal(t, "execs left at the checkpoint", answers[1], "30")
+	checkCaches(t, answers[2])
 }
 
 func Test32BitProgramIsRefused(t *testing.T) {
@@ -111,4 +119,12 @@ func TestSpinningProgramEndsOnSIGTERM(t *testing.T) {
 		t.Fatalf("rr ended with %v", err)
 	}
 	recording{result{stdout: fmt.Sprintln(recorder)}, trace}.replay(t)
+}
+
+func TestHostForbidsPerfEvents(t *testing.T) {
+	t.Parallel()
+	forbid, trace := compile(t, "no_perf"), filepath.Join(scratch(t), "trace")
+	for _, args := range [][]string{{"record", "-n", "-o", trace, "echo", "hello"}, {"replay", "-a", trace}} {
+		equal(t, args[0], mustRun(t, append([]string{forbid}, rr(t, args...)...)...).stdout, "hello\n")
+	}
 }

@@ -1,5 +1,9 @@
 #include <stdio.h>
 
+#ifndef POSTINGS
+#define POSTINGS 1000
+#endif
+
 long balance;
 long audited;
 
@@ -11,7 +15,7 @@ long post(long amount) {
 long (*action)(long) = post;
 
 int main(void) {
-  for (long i = 1; i <= 1000; i++) {
+  for (long i = 1; i <= POSTINGS; i++) {
     action(i);
     if (i == 700) audited = balance;
   }
