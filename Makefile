@@ -1,11 +1,17 @@
-.PHONY: run build test smoke bench lint generate
+.PHONY: run doctor build test smoke bench lint generate
 .DEFAULT_GOAL := build
+
+# Becomes rrscope, so that signals reach it, with the userland and softticks that its sandboxes need.
+RRSCOPE = userland=$${RRSCOPE_USERLAND:-$$(docker/userland root)} && \
+	softticks=$${RRSCOPE_SOFTTICKS:-$$(docker/userland softticks)} && \
+	RRSCOPE_USERLAND=$$userland RRSCOPE_SOFTTICKS=$$softticks exec build/rrscope
 
 # Runs the service with no Docker. RRSCOPE_* variables pass through, and the workspace is this folder unless one says otherwise.
 run: build
-	@userland=$${RRSCOPE_USERLAND:-$$(docker/userland root)} && \
-	softticks=$${RRSCOPE_SOFTTICKS:-$$(docker/userland softticks)} && \
-	RRSCOPE_USERLAND=$$userland RRSCOPE_SOFTTICKS=$$softticks exec build/rrscope serve
+	@$(RRSCOPE) serve
+
+doctor: build
+	@$(RRSCOPE) doctor
 
 build:
 	@.ci/need go:golang-go gcc:build-essential

@@ -47,6 +47,9 @@ func TestCoreSetAndOpenAPI(t *testing.T) {
 	if status, reply := s.Request(t, "POST", "/mcp?tools=few", nil); status != 400 || !strings.Contains(reply.Str("error"), "core or all") {
 		t.Error(status, reply)
 	}
+	if status, reply := s.Request(t, "GET", "/api/tools/print", nil); status != 404 || !strings.Contains(reply.Str("error"), "POST /api/tools/NAME") {
+		t.Error(status, reply)
+	}
 	_, document := s.Request(t, "GET", "/api/openapi.json", nil)
 	paths := document.Get("paths")
 	for _, name := range all {

@@ -42,7 +42,8 @@ func (s *Server) metrics() http.Handler {
 		calls.WithLabelValues(tool, string(row.Outcome)).Inc()
 		durations.WithLabelValues(tool).Observe(row.Duration.Seconds())
 		slog.LogAttrs(context.Background(), slog.LevelInfo, "call", slog.String("tool", row.Tool), slog.String("token", row.Token),
-			slog.String("session_id", row.SessionID), slog.String("outcome", string(row.Outcome)), slog.Duration("duration", row.Duration))
+			slog.String("session_id", row.SessionID), slog.String("outcome", string(row.Outcome)),
+			slog.Float64("duration_ms", float64(row.Duration.Microseconds())/1000))
 	}
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/rrscope/rrscope/app/caller"
+	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/web/tools"
 )
 
@@ -15,6 +16,9 @@ import (
 var listRoutes = map[string]string{"session_list": "sessions", "traces_list": "traces"}
 
 func (s *Server) mountREST(api *echo.Group) {
+	api.RouteNotFound("/*", func(echo.Context) error {
+		return fault.New(fault.NotFound, "There is no such route.").Then("A tool is POST /api/tools/NAME, and /api/openapi.json lists the rest.")
+	})
 	api.GET("/openapi.json", s.openAPI)
 	api.POST("/traces", s.uploadTrace)
 	api.GET("/traces/:name", s.downloadTrace)
