@@ -59,7 +59,9 @@ var knownFailures = []known{
 		Cause: "This is a 32-bit program, and the software counter runs only 64-bit x86 code.",
 		Next:  "Build it for x86-64, or record it on a machine with a hardware counter."}),
 	when(`perf_event_paranoid <= \d, but it is (\d+)`, unavailable(strings.Replace(paranoidCause, "%s", "$1", 1), paranoidFix)),
-	when(`Permission denied to use 'perf_event_open'|errno: EPERM\] Failed to initialize counter`, counterFiltered),
+	when(`Permission denied to use 'perf_event_open'`, unavailable(
+		"rr may not open the hardware counter: the container's seccomp profile or the host's kernel.perf_event_paranoid setting denies it.",
+		"Run the container with `--security-opt seccomp=unconfined`. "+paranoidFix)),
 	when(`PMU on cpu \d+ is not supported|Multiple PMU types|Unable to find PMU type`, unavailable(
 		"rr ran on an efficiency core of a hybrid CPU, whose counter it cannot use.",
 		"Let the container use a performance core (see /sys/devices/cpu_core/cpus); rrscope prefers those."+orSoftware)),

@@ -49,12 +49,12 @@ type run struct {
 // record runs rr and reads what it wrote. Closing interrupt cuts the run off; ending ctx kills it.
 func (r *run) record(ctx context.Context, interrupt <-chan struct{}) error {
 	l := r.draft.library
+	if err := errors.Join(removeAll(r.draft.folder), os.Mkdir(r.draft.folder, 0o700)); err != nil {
+		return diskFailure(err)
+	}
 	room, err := l.room()
 	if err != nil {
 		return err
-	}
-	if err := errors.Join(removeAll(r.draft.folder), os.Mkdir(r.draft.folder, 0o700)); err != nil {
-		return diskFailure(err)
 	}
 	flags, release := l.host.RecordFlags(l.host.Counter)
 	defer release()

@@ -34,6 +34,11 @@ type transfer struct {
 // It reads only the system calls, so nothing that a program prints can mislead it.
 func (t *Trace) transfers(ctx context.Context) iter.Seq2[transfer, error] {
 	return func(yield func(transfer, error) bool) {
+		// A trace whose index fits in memory has few enough threads for the map below.
+		if _, err := t.Index(); err != nil {
+			yield(transfer{}, err)
+			return
+		}
 		var threads map[int]*writer
 		for step, err := range t.steps(ctx) {
 			if err != nil {
@@ -131,7 +136,7 @@ func (w *writer) changeDescriptors(frame rrtrace.Frame) {
 }
 
 func (d descriptors) duplicate(from, to int) {
-	const maxCopies = 1024 // an uploaded trace could claim any number
+	const maxCopies = 128 // an uploaded trace could claim any number
 	if stream, ok := d[from]; ok && len(d) < maxCopies {
 		d[to] = stream
 	} else if from != to {

@@ -20,13 +20,16 @@ const (
 	SolibSearchPath   = SysrootMountPoint + "/solibs"
 )
 
-const maxMappedFiles = 100_000
+const (
+	maxMappedFiles = 100_000
+	maxMappedNames = 32 << 20 // bytes, all together
+)
 
 // mappedFiles returns one mapping for each pair of an original path and a file
 // that a replay reads, in order of first use. It is Executable if any was.
 func (t *Trace) mappedFiles() ([]rrtrace.Mapping, error) {
 	return t.files.get(func() (files []rrtrace.Mapping, _ error) {
-		seen := map[[2]string]int{}
+		seen, names := map[[2]string]int{}, 0
 		for mapping, err := range rrtrace.Mappings(t.Path) {
 			if err != nil {
 				return nil, t.unreadable(err)
@@ -36,9 +39,10 @@ func (t *Trace) mappedFiles() ([]rrtrace.Mapping, error) {
 				files[at].Executable = files[at].Executable || mapping.Executable
 			} else if mapping.File != "" {
 				seen[key], files = len(files), append(files, mapping)
+				names += len(mapping.Path) + len(mapping.File)
 			}
-			if len(files) > maxMappedFiles || len(mapping.Path)+len(mapping.File) > 2*4096 {
-				return nil, fault.New(fault.Limit, "Trace %q maps more than %d files, or one with an impossible name.", t.Name, maxMappedFiles)
+			if len(files) > maxMappedFiles || names > maxMappedNames {
+				return nil, fault.New(fault.Limit, "Trace %q maps more than %d files, or files with impossibly long names.", t.Name, maxMappedFiles)
 			}
 		}
 		return files, nil

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 int main(void) {
-  volatile char* block = malloc(8);
-  free((void*)block);
+  char* volatile block = malloc(8);
+  free(block);
   return block[0];
 }
