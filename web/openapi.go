@@ -85,7 +85,7 @@ func tracePaths() map[string]apiPath {
 				ID: downloadAction, Description: "Download a trace.", Parameters: inPath,
 				Responses: responses("200", bodyOf("A gzipped tar archive.", archiveType, file)),
 			},
-			"delete": {ID: deleteAction, Description: "Delete a trace.", Parameters: inPath, Responses: responses("200", named)},
+			"delete": {ID: "delete_trace", Description: "Delete a trace.", Parameters: inPath, Responses: responses("200", named)},
 		},
 	}
 }

@@ -22,7 +22,6 @@ import (
 const (
 	uploadAction   = "trace_upload"
 	downloadAction = "trace_download"
-	deleteAction   = "trace_delete"
 )
 
 const (
@@ -103,15 +102,8 @@ func (s *Server) downloadTrace(c echo.Context) error {
 }
 
 func (s *Server) deleteTrace(c echo.Context) error {
-	name := traceName(c)
-	reply, err := s.audited(c, deleteAction, name, func(context.Context) (traceReply, error) {
-		entry, err := s.app.Traces.Delete(name)
-		return traceReply{Trace: entry.Name, Size: entry.Size}, err
-	})
-	if err != nil {
-		return err
-	}
-	return c.JSONBlob(http.StatusOK, reply)
+	arguments, _ := view.Marshal(traceReply{Trace: traceName(c)}) // a string always encodes
+	return s.answer(c, restCall(c, "trace_delete", arguments))
 }
 
 // transfer is a request's body and its response, given up on if the client stalls.
