@@ -1,5 +1,6 @@
 #include "run.h"
 
+#include <sys/syscall.h>
 #include <sysexits.h>
 #include <unistd.h>
 
@@ -24,6 +25,13 @@ constexpr u64 kReplaySkid = 90;
 bool may_restart_syscall(const Regs& regs) {
   long result = regs.rax;
   return static_cast<long>(regs.orig_rax) >= 0 && result <= -512 && result >= -516;  // ERESTART*
+}
+
+// These calls return with their own signal mask still in force, for the signal
+// that interrupted them. Setting a mask would block that signal again.
+bool has_temporary_sigmask(const Regs& regs) {
+  bool sets_mask = regs.orig_rax == SYS_epoll_pwait || regs.orig_rax == SYS_epoll_pwait2;
+  return sets_mask && static_cast<long>(regs.rax) == -EINTR;
 }
 
 bool at_syscall_entry(pid_t tid) {
@@ -107,7 +115,7 @@ bool Run::start() {
 
   // The kernel resets the handler of a signal that it forces while blocked.
   // In replay no handler is real.
-  if (!tracee::replaying()) sigmask_ = tracee::get_sigmask(tid_);
+  if (!tracee::replaying() && !has_temporary_sigmask(regs_)) sigmask_ = tracee::get_sigmask(tid_);
   if (sigmask_ & kOwnSignals) tracee::set_sigmask(tid_, sigmask_ & ~kOwnSignals);
   cache_->sync(tid_, counter_.process->maps, hardware_breakpoints_);
   return may_restart_syscall(regs_) ? step_in_place() : advance();
@@ -163,7 +171,8 @@ bool Run::step_in_place() {
 }
 
 bool Run::on_stop(siginfo_t& status) {
-  if (mode_ == Mode::Released || !tracee::get_regs(tid_, regs_)) return true;
+  if (mode_ == Mode::Released) return true;
+  if (!tracee::get_regs(tid_, regs_)) return false;  // killed just now, so another stop follows
   Stop stop;
   if (status.si_status < 0x80) {
     stop.signal = status.si_status;

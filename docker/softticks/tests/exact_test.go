@@ -21,6 +21,7 @@ func TestTranslationIsExact(t *testing.T) {
 		{name: "threads", program: "threads", linking: "-static-pie", options: []string{"--num-cpu-ticks=37"}},
 		{name: "timer signals", program: "timer", linking: "-static-pie", args: []string{"8", "150"}},
 		{name: "faults", program: "faults", linking: "-static-pie"},
+		{name: "temporary signal mask", program: "pwait", linking: "-static-pie"},
 		{name: "fork", program: "fork", linking: "-static-pie"},
 		{name: "exec", program: "exec", linking: "-static-pie", args: []string{"2"}},
 		{name: "smashed return address", program: "smash", linking: "-static-pie"},
