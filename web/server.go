@@ -67,10 +67,11 @@ func New(ctx context.Context, a *app.App, options Options) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) routes() http.Handler {
+func (s *Server) routes(stopping context.Context) http.Handler {
 	e := echo.New()
 	e.HTTPErrorHandler = sendError
 	e.Pre(middleware.RecoverWithConfig(middleware.RecoverConfig{LogErrorFunc: logPanic, DisableStackAll: true}), noSniffing, s.gate.CheckHost)
+	e.Use(cancelWith(stopping))
 	e.GET("/healthz", s.health)
 	e.GET("/metrics", echo.WrapHandler(s.metrics()), s.gate.RequireBearer)
 	mcp := s.mcpHandler()
@@ -90,10 +91,10 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	// The SDK allocates about 400 KB for each call, so a small heap would be collected every few
 	// calls. These pages are never touched: they only make the collector wait longer.
 	defer runtime.KeepAlive(make([]byte, 16<<20))
-	requests, cancelRequests := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancelRequests()
+	stopping, endStreams := context.WithCancel(context.WithoutCancel(ctx))
+	defer endStreams()
 	server := &http.Server{
-		Handler: s.routes(), BaseContext: func(net.Listener) context.Context { return requests },
+		Handler:           s.routes(stopping),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
@@ -107,9 +108,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTime)
 	defer cancel()
 	s.running.Stop()
-	// Calls are answered first. What is open after that is a stream, or has stalled.
+	endStreams()
 	s.calls.Drain(deadline)
-	cancelRequests()
+	// Every call now has its answer, so a connection that stays open has stalled.
 	lastWords, cancel := context.WithTimeout(deadline, time.Second)
 	defer cancel()
 	if server.Shutdown(lastWords) != nil {
@@ -124,6 +125,22 @@ func (s *Server) health(c echo.Context) error {
 		return echo.NewHTTPError(http.StatusServiceUnavailable, "The database cannot be read.")
 	}
 	return c.JSON(http.StatusOK, map[string]string{"status": "ok"})
+}
+
+// cancelWith cancels requests when the service stops. MCP is left out: its calls are
+// cancelled as jobs, and the SDK would drop the answer to a cancelled request.
+func cancelWith(stopping context.Context) echo.MiddlewareFunc {
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			if !strings.HasPrefix(c.Path(), "/mcp") {
+				ctx, cancel := context.WithCancel(c.Request().Context())
+				defer cancel()
+				defer context.AfterFunc(stopping, cancel)()
+				c.SetRequest(c.Request().WithContext(ctx))
+			}
+			return next(c)
+		}
+	}
 }
 
 func noSniffing(next echo.HandlerFunc) echo.HandlerFunc {

@@ -24,6 +24,9 @@ func recordExampleOnce(ctx context.Context, a *app.App) (recorded bool, err erro
 	if _, err := os.Stat(marker); err == nil {
 		return false, nil
 	}
+	if _, err := a.Traces.Find(exampleName); err == nil { // restored from a backup
+		return false, os.WriteFile(marker, nil, 0o600)
+	}
 	if err := recordExample(ctx, a); err != nil {
 		return false, err
 	}
