@@ -8,6 +8,7 @@ RUN apt-get update \
 
 FROM golang:1.26-trixie AS service
 WORKDIR /src
+ENV CGO_CFLAGS=-O2
 COPY go.mod go.sum ./
 # SQLite is slow to compile, so it has a layer that outlives changes to the source.
 RUN go build -trimpath github.com/mattn/go-sqlite3 github.com/modelcontextprotocol/go-sdk/mcp
