@@ -118,7 +118,7 @@ void Cache::refresh(Page& page) {
 Page* Cache::page_at(u64 guest) {
   if (!maps_.text_at(guest)) return nullptr;
   auto [it, added] = pages_.try_emplace(page_of(guest), page_of(guest), region_);
-  if (added) refresh(it->second);
+  if (added || it->second.fluid()) refresh(it->second);
   return &it->second;
 }
 
@@ -163,7 +163,7 @@ size_t Cache::translate_run(u64 guest, bool falling) {
     go_live(entry);
     const Instruction& last = block_.back();
     u32 first_point = main_.points.size();
-    falling = main_.block(block_);
+    falling = main_.block(block_, page->fluid());
     page->add({&entry, {guest, last.next()}, first_point, static_cast<u32>(main_.points.size())});
     page->lay_traps(main_.points, hardware_breakpoints_);
 
@@ -222,7 +222,7 @@ void Cache::link_exits() {
 
 u64 Cache::host_address_for_step(const Instruction& in) {
   stepper_.clear();
-  if (stepper_.block({&in, 1})) stepper_.stop(in.next());
+  if (stepper_.block({&in, 1}, false)) stepper_.stop(in.next());
   for (auto [site, guest] : stepper_.exits) {
     stepper_.aim(site, stepper_.here());
     stepper_.stop(guest);

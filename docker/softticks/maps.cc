@@ -28,11 +28,12 @@ Maps Maps::read(pid_t tid) {
     sscanf(line.c_str(), "%lx-%lx %*s %lx %x:%x %lu", &text.range.begin, &text.range.end, &text.origin.offset, &major,
            &minor, &text.origin.inode);
     text.origin.device = u64{major} << 32 | minor;
-    if (mode == "r-xp") {
-      maps.text.push_back(text);
-    } else if (text.range.end - text.range.begin == kMappedSize && line.ends_with(" /memfd: (deleted)")) {
+    text.fluid = mode != "r-xp";
+    if (text.range.end - text.range.begin == kMappedSize && line.ends_with(" /memfd: (deleted)")) {
       maps.cache = text.range;
       maps.cache_inode = text.origin.inode;
+    } else if (mode[0] == 'r') {
+      maps.text.push_back(text);
     }
   }
   return maps;

@@ -17,10 +17,11 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
-// Text is a mapping whose code can change only through a system call or rr.
+// Text is a mapping that can be read and executed.
 struct Text {
   Range range;
   Origin origin;
+  bool fluid = false;   // writable or shared, so it can change without a system call
   bool is_new = false;  // mapped since the process's maps were last read
 };
 

@@ -20,15 +20,16 @@ std::vector<size_t> differences(const u8* a, const u8* b, size_t size) {
   return offsets;
 }
 
+bool is_settled_file(const Text& text) { return text.origin.inode && !text.fluid && !text.is_new; }
+
 }  // namespace
 
 bool Page::same_file(const Maps& maps) const {
   const Text* text = maps.text_at(base_);
   if (!text) return !mapped_;
   const Text* next = maps.text_at(base_ + kPage);
-  if (next && (next->is_new || !next->origin.inode)) return false;
-  return mapped_ && !text->is_new && text->origin.inode && origins_[0] == maps.origin_of(base_) &&
-         origins_[1] == maps.origin_of(base_ + kPage);
+  if (!mapped_ || fluid_ || !is_settled_file(*text) || (next && !is_settled_file(*next))) return false;
+  return origins_[0] == maps.origin_of(base_) && origins_[1] == maps.origin_of(base_ + kPage);
 }
 
 void Page::refresh(pid_t tid, const Maps& maps) {
@@ -36,12 +37,17 @@ void Page::refresh(pid_t tid, const Maps& maps) {
   origins_[0] = maps.origin_of(base_);
   origins_[1] = maps.origin_of(base_ + kPage);
   u8 now[kSpan];
-  size_t size = 0;
-  if (maps.text_at(base_)) size = tracee::peek(tid, base_, now, maps.text_at(base_ + kPage) ? kSpan : kPage);
+  const Text* text = maps.text_at(base_);
+  const Text* next = maps.text_at(base_ + kPage);
+  size_t size = text ? tracee::peek(tid, base_, now, next ? kSpan : kPage) : 0;
 
   breakpoints_.clear();
   mapped_ = size > 0;
-  if (mapped_) adopt(now, size);
+  if (!mapped_) return;
+  bool fluid = text->fluid || (next && next->fluid);
+  if (fluid && !fluid_) kill_blocks(span());
+  fluid_ = fluid;
+  adopt(now, size);
 }
 
 void Page::adopt(const u8* now, size_t size) {
@@ -51,7 +57,8 @@ void Page::adopt(const u8* now, size_t size) {
 
   // Amid other changes, an int3 byte is more likely new code than a breakpoint.
   std::vector<size_t> changed = differences(code_, now, size);
-  bool rewritten = std::ranges::any_of(changed, [&](size_t i) { return now[i] != kInt3 && code_[i] != kInt3; });
+  bool rewritten =
+      fluid_ || std::ranges::any_of(changed, [&](size_t i) { return now[i] != kInt3 && code_[i] != kInt3; });
   for (size_t i : changed) {
     if (now[i] == kInt3 && !rewritten) {
       breakpoints_.push_back(base_ + i);

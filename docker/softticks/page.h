@@ -32,6 +32,10 @@ class Page {
 
   Range span() const { return {base_, base_ + kSpan}; }
 
+  // Reports whether the guest itself can change this code. Its translation then
+  // checks every instruction before running it.
+  bool fluid() const { return fluid_; }
+
   // Reports whether `maps` has here the very file pages that were last read.
   bool same_file(const Maps& maps) const;
 
@@ -62,6 +66,7 @@ class Page {
   u8 code_[kSpan];  // without the breakpoints
   size_t size_ = 0;
   bool mapped_ = false;
+  bool fluid_ = false;
   Origin origins_[2];
   std::vector<u64> breakpoints_;
   std::vector<Block> blocks_;

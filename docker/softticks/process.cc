@@ -16,7 +16,7 @@ namespace {
 
 // Just below position-independent executables is ordinary memory to every
 // sanitizer, and no allocator asks for it.
-constexpr u64 kFirstBase = 0x550000000000;
+constexpr u64 kFirstBase = 0x550010000000;
 constexpr u64 kBaseStride = 1ULL << 32;
 constexpr u64 kBases = 64;
 

@@ -45,7 +45,7 @@ struct Point {
     kPrepaid = 2,          // the cursor already counts the branch that ends the block
     kCursorSaved = 4,      // the cursor is in Region::cursor
     kTargetInRdx = 8,      // an indirect branch is done; its target stands for `guest`
-    kTargetLoaded = 16,    // an indirect branch has read its operand, and is not done
+    kHalfDone = 16,        // guest memory was read, but the instruction has yet to run
     kAfterSyscall = 32,    // rcx holds a host address
     kProbe = 64,           // the store at the cursor
   };

@@ -221,8 +221,8 @@ bool Run::after_cached(const Stop& stop, siginfo_t& status) {
     bool budget_spent = stop.signal == SIGBUS && (departure.flags & Point::kProbe);
     return budget_spent ? advance() : step_in_place();  // it faults again, in place
   }
-  bool half_done = departure.undone || (departure.flags & Point::kTargetLoaded);
-  if (half_done && (trapped || watchpoint_hit)) {
+  bool half_done = departure.undone || (departure.flags & Point::kHalfDone);
+  if ((watchpoint_hit && half_done) || (trapped && departure.undone)) {
     tracee::set_debug_status(tid_, 0);
     return step_in_place();
   }

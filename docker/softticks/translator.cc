@@ -1,6 +1,7 @@
 #include "translator.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace softticks {
 namespace {
@@ -30,11 +31,12 @@ const Point& Translator::point_at(u32 offset) const {
   return std::ranges::upper_bound(points, offset, {}, &Point::offset)[-1];
 }
 
-bool Translator::block(std::span<const Instruction> instructions) {
+bool Translator::block(std::span<const Instruction> instructions, bool guarded) {
   const Instruction& last = instructions.back();
   if (last.is_tick()) count_tick(instructions.front().address);
   for (const Instruction& in : instructions) {
     mark(in.address, Point::kStart);
+    if (guarded) guard_code(in);
     if (in.uses_r11) lend_r11(in.address);
     if (in.kind == Instruction::Plain) {
       plain(in);
@@ -58,6 +60,29 @@ void Translator::count_tick(u64 guest) {
   emit({0x45, 0x88, 0x1b});        // mov [r11], r11b
   emit({0x4d, 0x8d, 0x5b, 0x01});  // lea r11, [r11+1]
   flags_ |= Point::kPrepaid;
+}
+
+// Compares the instruction with memory in one or two overlapping pieces.
+void Translator::guard_code(const Instruction& in) {
+  borrow(RCX);
+  borrow(RDX);
+  mark(in.address, Point::kHalfDone);
+  size_t size = std::bit_floor<size_t>(in.length);
+  for (size_t at = 0;; at = in.length - size) {
+    u64 expected = 0;
+    memcpy(&expected, in.bytes + at, size);
+    load_constant(RDX, in.address + at);
+    if (size == 8) emit({0x48});
+    if (size >= 4) emit({0x8b, 0x12});                          // mov rdx or edx, [rdx]
+    if (size < 4) emit({0x0f, size == 1 ? 0xb6 : 0xb7, 0x12});  // movzx edx, [rdx]
+    load_constant(RCX, -expected);
+    emit({0x48, 0x8d, 0x0c, 0x11});  // lea rcx, [rcx+rdx]
+    emit({0xe3, 1, kInt3});          // jrcxz over the trap
+    if (at + size == in.length) break;
+  }
+  give_back(RCX);
+  give_back(RDX);
+  mark(in.address);
 }
 
 void Translator::plain(const Instruction& in) {
@@ -148,7 +173,7 @@ void Translator::indirect(const Instruction& in) {
   emit32((points.size() - 1) << 2 | kind);
   load_target(in);
   if (in.kind != Instruction::Return) {
-    flags_ |= Point::kTargetLoaded;
+    flags_ |= Point::kHalfDone;
     mark(in.address);
     reclaim_r11(in.address);
     if (in.is_call()) push_return_address(in.next());

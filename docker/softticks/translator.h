@@ -35,8 +35,9 @@ class Translator {
   const Point& point_at(u32 offset) const;
 
   // Emits instructions of which only the last may branch. Returns whether
-  // control can run off the end, into whatever is emitted next.
-  bool block(std::span<const Instruction> instructions);
+  // control can run off the end, into whatever is emitted next. With `guarded`,
+  // each one traps instead of running if memory no longer holds it.
+  bool block(std::span<const Instruction> instructions, bool guarded);
 
   void jump(u64 guest);
   void stop(u64 guest);
@@ -51,6 +52,7 @@ class Translator {
 
  private:
   void count_tick(u64 guest);
+  void guard_code(const Instruction& in);
   void plain(const Instruction& in);
   void rebased(const Instruction& in);
   void guard_x87_state(u64 guest);

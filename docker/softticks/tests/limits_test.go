@@ -128,3 +128,10 @@ func TestHostForbidsPerfEvents(t *testing.T) {
 		equal(t, args[0], mustRun(t, append([]string{forbid}, rr(t, args...)...)...).stdout, "hello\n")
 	}
 }
+
+func TestCodeWrittenThroughAnotherMapping(t *testing.T) {
+	t.Parallel()
+	r := record(t, compile(t, "jit"))
+	r.expect(t, "10000000\n20000000\n30000000\n", 0)
+	r.replay(t)
+}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -18,24 +19,46 @@ type remote struct {
 	symbol map[string]string
 }
 
-func (r *remote) ask(request string) string {
-	var sum byte
-	for _, c := range []byte(request) {
-		sum += c
+// ask sends the requests at once, as the service does, and returns the last reply.
+func (r *remote) ask(requests ...string) string {
+	var packets []byte
+	for _, request := range requests {
+		var sum byte
+		for _, c := range []byte(request) {
+			sum += c
+		}
+		packets = fmt.Appendf(packets, "$%s#%02x", request, sum)
 	}
-	if _, err := fmt.Fprintf(r.conn, "$%s#%02x", request, sum); err != nil {
-		r.b.Fatal(err)
+	_, err := r.conn.Write(packets)
+	var reply string
+	for i := 0; err == nil && i < len(requests); i++ {
+		if i > 0 && r.in.Buffered() <= len("00") {
+			r.acknowledge()
+		}
+		reply, err = r.in.ReadString('#')
 	}
-	packet, err := r.in.ReadString('#')
 	if err != nil {
-		r.b.Fatalf("%s: %v", request, err)
+		r.b.Fatalf("%v: %v", requests, err)
 	}
-	return strings.TrimSuffix(packet[strings.IndexByte(packet, '$')+1:], "#")
+	return strings.TrimSuffix(reply[strings.IndexByte(reply, '$')+1:], "#")
 }
 
-func (r *remote) resume(request string) {
-	if reply := r.ask(request); !strings.HasPrefix(reply, "T05") {
-		r.b.Fatalf("%s: %q", request, reply)
+// rr leaves Nagle's algorithm on, so its second reply waits for an ACK of the first.
+func (r *remote) acknowledge() {
+	raw, err := r.conn.(*net.TCPConn).SyscallConn()
+	if err == nil {
+		err = raw.Control(func(fd uintptr) {
+			_ = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_QUICKACK, 1) // a failure shows in the figure
+		})
+	}
+	if err != nil {
+		r.b.Fatal(err)
+	}
+}
+
+func (r *remote) resume(requests ...string) {
+	if reply := r.ask(requests...); !strings.HasPrefix(reply, "T05") {
+		r.b.Fatalf("%v: %q", requests, reply)
 	}
 }
 
@@ -81,13 +104,11 @@ func perSecond(b *testing.B, operation func()) {
 func benchmarkBreakpoint(b *testing.B, kind string) {
 	r := atFirstPosting(b)
 	place := kind + "," + r.symbol["post"] + ",1"
+	r.ask("Z" + place)
 	perSecond(b, func() {
-		r.resume("vCont;s")
-		r.ask("Z" + place)
-		r.resume("vCont;c")
-		r.ask("g")
-		r.ask("m" + r.symbol["balance"] + ",8")
-		r.ask("z" + place)
+		r.resume("z"+place, "vCont;s")
+		r.resume("Z"+place, "vCont;c")
+		r.ask("g", "m"+r.symbol["balance"]+",8")
 	})
 }
 

@@ -1,5 +1,5 @@
-// Usage: exec N. Runs itself N more times, then reports how many code caches the
-// tracer, its parent, still maps.
+// Usage: exec N [count]. Runs itself N more times. With `count`, it then reports
+// how many code caches its parent, rr, still maps.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

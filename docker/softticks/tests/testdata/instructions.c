@@ -6,6 +6,7 @@
 #include "work.h"
 
 long cell = 5;
+long zero;
 long twice(long x) { return 2 * x; }
 long (*pointer)(long) = twice;
 
@@ -40,13 +41,15 @@ static void flags_cross_branches(void) {
   printf("flags %#lx\n", flags & 0x9d5);
 }
 
+// AMD processors keep the address across a context switch only while an
+// exception is pending, so this divides by zero with that exception unmasked.
 static __attribute__((noinline)) void x87_address(void) {
-  struct { unsigned words[3], ip, rest[3]; } environment;
+  struct { unsigned words[3], ip; unsigned short cs, opcode; unsigned rest[2]; } environment;
+  unsigned short control = 0x37b;
   unsigned long expected;
-  __asm__ volatile("lea 1f(%%rip), %1; fld1; 1: fiaddl cell(%%rip); fnstenv %0; fldenv %0; fstp %%st(0)"
-                   : "=m"(environment), "=&r"(expected));
-  // AMD processors forget the address whenever the thread is switched out.
-  printf("x87 address %s\n", !environment.ip || environment.ip == (unsigned)expected ? "right" : "wrong");
+  __asm__ volatile("lea 1f(%%rip), %1; fldcw %2; fld1; 1: fidivl zero(%%rip); fnstenv %0; fninit"
+                   : "=m"(environment), "=&r"(expected) : "m"(control));
+  printf("x87 address %+d, opcode %#x\n", environment.ip - (unsigned)expected, environment.opcode);
 }
 
 // The `ret` is the last byte before unmapped memory.
@@ -68,6 +71,22 @@ static void generated_code(void) {
   }
 }
 
+// A store changes the very next instruction, and later its kind.
+static void self_modifying_code(void) {
+  unsigned char code[] = {
+      0x40, 0x88, 0x3d, 1, 0, 0, 0,  // mov [rip+1], dil
+      0xb8, 0, 0, 0, 0,              // mov eax, N
+      0x66, 0x90,                    // nop, then jz
+      0xc3,
+  };
+  unsigned char* page = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memcpy(page, code, sizeof code);
+  for (int n = 1; n <= 4; n++) {
+    if (n == 3) memcpy(page + 12, "\x74\x00", 2);
+    printf("modified %d\n", ((int (*)(int))page)(n));
+  }
+}
+
 int main(void) {
   rip_relative();
   indirect();
@@ -75,5 +94,6 @@ int main(void) {
   flags_cross_branches();
   x87_address();
   generated_code();
+  self_modifying_code();
   printf("work %lx\n", work(1, 100));
 }
