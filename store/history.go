@@ -1,0 +1,143 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// SessionSearch selects sessions. A zero field matches all.
+type SessionSearch struct {
+	Words         []string // each must be in the program, failure, trace name, owner, id or a note, in any case
+	TraceID       string
+	Offset, Limit int
+}
+
+// ListedSession is one line of the history.
+type ListedSession struct {
+	ID, Owner, TraceName string
+	Program, Failure     string
+	LastNote             string // its start
+	Closed               bool
+	ActiveAt             time.Time
+}
+
+// SearchSessions returns a page of sessions, the most recently active first.
+func (s *Store) SearchSessions(ctx context.Context, search SessionSearch) ([]ListedSession, error) {
+	where, args := search.conditions()
+	return list(ctx, s, func(r row) (l ListedSession, err error) {
+		err = r.Scan(&l.ID, &l.Owner, &l.TraceName, &l.Program, &l.Failure, &l.Closed, millis{&l.ActiveAt}, &l.LastNote)
+		return l, err
+	}, `SELECT id, owner, trace_name, program, failure, closed, active_at,
+			coalesce((SELECT substr(text, 1, 300) FROM notes WHERE session_id = sessions.id ORDER BY id DESC LIMIT 1), '')
+		FROM sessions WHERE rowid IN (SELECT rowid FROM sessions INDEXED BY sessions_by_activity WHERE `+where+`
+			ORDER BY active_at DESC, rowid DESC LIMIT ? OFFSET ?)
+		ORDER BY active_at DESC, rowid DESC`, append(args, search.Limit, search.Offset)...)
+}
+
+func (search SessionSearch) conditions() (string, []any) {
+	const text = `(id || ' ' || program || ' ' || failure || ' ' || trace_name || ' ' || owner)`
+	var terms []string
+	var args []any
+	if search.TraceID != "" {
+		terms, args = append(terms, "trace_id = ?"), append(args, search.TraceID)
+	}
+	for _, word := range search.Words {
+		like, glob := patternsFor(word)
+		terms = append(terms, `((`+text+` LIKE ? AND `+text+` GLOB ?)
+			OR id IN (SELECT session_id FROM notes WHERE text LIKE ? AND text GLOB ?))`)
+		args = append(args, like, glob, like, glob)
+	}
+	if len(terms) == 0 {
+		return "TRUE", nil
+	}
+	return `+rowid IN (SELECT rowid FROM sessions INDEXED BY sessions_by_words WHERE ` + strings.Join(terms, " AND ") + `)`, args
+}
+
+// patternsFor returns two patterns that together find a word in any case. LIKE is fast but
+// folds only ASCII, so it lets any character stand for the others, and GLOB checks those.
+func patternsFor(word string) (like, glob string) {
+	exact := true
+	for _, char := range word {
+		if char > unicode.MaxASCII || char == '%' || char == '_' {
+			like, exact = like+"_", false
+		} else {
+			like += string(char)
+		}
+		if char == '^' {
+			glob += "^" // it would negate a set
+		} else {
+			glob += "[" + string(unicode.ToLower(char)) + string(unicode.ToUpper(char)) + "]"
+		}
+	}
+	if glob = strings.ReplaceAll(glob, "[]]]", "]"); exact {
+		return "%" + like + "%", "*"
+	}
+	return "%" + like + "%", "*" + glob + "*"
+}
+
+func scanInt(r row) (n int64, err error) {
+	err = r.Scan(&n)
+	return n, err
+}
+
+func scanText(r row) (text string, err error) {
+	err = r.Scan(&text)
+	return text, err
+}
+
+// SessionStartingWith returns the id of the only session whose id has the prefix, or ErrNotFound.
+func (s *Store) SessionStartingWith(ctx context.Context, prefix string) (string, error) {
+	return one(ctx, s, scanText, `SELECT id FROM sessions WHERE id >= ?1 AND id < ?1 || '~' GROUP BY NULL HAVING count(*) = 1`, prefix)
+}
+
+// LatestCall returns the id of a session's last audit row, or of the whole log's if sessionID is empty. It is 0 if there is none.
+func (s *Store) LatestCall(ctx context.Context, sessionID string) (int64, error) {
+	if sessionID == "" {
+		return one(ctx, s, scanInt, `SELECT coalesce(max(id), 0) FROM audit`)
+	}
+	return one(ctx, s, scanInt, `SELECT coalesce((SELECT id FROM audit INDEXED BY audit_by_session
+		WHERE session_id = ? ORDER BY id DESC LIMIT 1), 0)`, sessionID)
+}
+
+// CallsBefore counts a session's audit rows before the one with the id.
+func (s *Store) CallsBefore(ctx context.Context, sessionID string, id int64) (int64, error) {
+	return one(ctx, s, scanInt, `SELECT count(*) FROM audit INDEXED BY audit_by_session WHERE session_id = ? AND id < ?`, sessionID, id)
+}
+
+// Diagnosis returns the body of a session's evidence from diagnose, or ErrNotFound.
+func (s *Store) Diagnosis(ctx context.Context, sessionID string) (string, error) {
+	return one(ctx, s, scanText, `SELECT body FROM evidence WHERE session_id = ? AND tool = 'diagnose'`, sessionID)
+}
+
+// Size returns the bytes that the database takes.
+func (s *Store) Size(ctx context.Context) (int64, error) {
+	return one(ctx, s, scanInt, `SELECT page_count * page_size FROM pragma_page_count, pragma_page_size`)
+}
+
+// AddSignIn stores a browser's sign-in, and forgets those that have expired.
+func (s *Store) AddSignIn(ctx context.Context, hash, sealed []byte, expires time.Time) error {
+	return s.transact(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM sign_ins WHERE expires_at <= ?`, time.Now().UnixMilli()); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `INSERT INTO sign_ins VALUES (?,?,?)`, hash, sealed, expires.UnixMilli())
+		return err
+	})
+}
+
+// SignIn returns what was sealed in a sign-in that has not expired, or ErrNotFound.
+func (s *Store) SignIn(ctx context.Context, hash []byte) ([]byte, error) {
+	return one(ctx, s, func(r row) (sealed []byte, err error) {
+		err = r.Scan(&sealed)
+		return sealed, err
+	}, `SELECT sealed FROM sign_ins WHERE hash = ? AND expires_at > ?`, hash, time.Now().UnixMilli())
+}
+
+// DeleteSignIn ends a sign-in.
+func (s *Store) DeleteSignIn(ctx context.Context, hash []byte) error {
+	_, err := s.writer.ExecContext(ctx, `DELETE FROM sign_ins WHERE hash = ?`, hash)
+	return err
+}

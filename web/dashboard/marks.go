@@ -1,0 +1,144 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rrscope/rrscope/app/moment"
+	"github.com/rrscope/rrscope/app/view"
+)
+
+// More than this cannot be told apart in one picture, so the latest are shown.
+const (
+	visitsShown = 24
+	pinsShown   = 8 // notes, and checkpoints
+)
+
+// mark is one moment on the timeline, with everything that is there.
+type mark struct {
+	spot
+	Failure, Note, Checkpoint, Current bool
+	Call                               int64 // the first call that went there
+	Evidence                           bool  // a link of a chain
+
+	at     moment.Moment
+	depth  int // how far back along a chain
+	titles []string
+
+	X       float64 // percent
+	Y       int
+	Caption string // where there is room
+}
+
+// Title says what is at the mark.
+func (m *mark) Title() string {
+	where := fmt.Sprint("Event ", m.at.Event)
+	if m.Function != "" {
+		where = m.Place.String()
+	}
+	return strings.Join(append([]string{where}, m.titles...), "\n")
+}
+
+func (m *mark) describe(format, text string) {
+	const most = 6
+	if title := fmt.Sprintf(format, view.Shorten(text, 120)); len(m.titles) < most && !slices.Contains(m.titles, title) {
+		m.titles = append(m.titles, title)
+	}
+}
+
+// inTime orders marks. Moments within one tick carry no order, so it uses what else is known:
+// nothing follows the failure, a chain goes backwards, and code without branches runs upwards.
+func inTime(a, b *mark) int {
+	rank := func(m *mark) int {
+		switch {
+		case m.at.End:
+			return 2
+		case m.Failure:
+			return 1
+		}
+		return -m.depth
+	}
+	return cmp.Or(cmp.Compare(a.at.Event, b.at.Event), cmp.Compare(a.at.Tid, b.at.Tid), cmp.Compare(a.at.Ticks, b.at.Ticks),
+		cmp.Compare(rank(a), rank(b)), cmp.Compare(a.at.PC, b.at.PC))
+}
+
+// markSet collects one mark for each moment.
+type markSet struct {
+	sessionID string
+	sites     map[string]view.Site
+	marks     []*mark
+}
+
+// at returns a moment's mark. For anything that is not a moment, it is one that is never drawn.
+func (s *markSet) at(name string) *mark {
+	if i := slices.IndexFunc(s.marks, func(m *mark) bool { return m.Moment == name }); i >= 0 {
+		return s.marks[i]
+	}
+	parsed, err := moment.Parse(name)
+	m := &mark{spot: spotAt(s.sessionID, name, s.sites[name]), at: parsed}
+	if err == nil {
+		s.marks = append(s.marks, m)
+	}
+	return m
+}
+
+// visit is one step of the agent's path.
+type visit struct {
+	moment string
+	call   *call
+	link   *link // nil if the session itself went there
+	depth  int
+}
+
+func visitsOf(calls []call) (visits []visit) {
+	for i := range calls {
+		c := &calls[i]
+		if c.Spot.Moment != "" && c.Tool != "note" && c.Tool != "checkpoint_delete" {
+			visits = append(visits, visit{moment: c.Spot.Moment, call: c})
+		}
+		for j := range c.Exhibit.Links {
+			if l := &c.Exhibit.Links[j]; c.Exhibit.Reverse {
+				visits = append(visits, visit{l.Moment, c, l, j + 1})
+			} else if c.Exhibit.Chain {
+				visits = append(visits, visit{l.Moment, c, l, 0})
+			}
+		}
+	}
+	return slices.CompactFunc(visits, func(a, b visit) bool { return a.moment == b.moment })
+}
+
+// marksOf returns an investigation's marks in order of time, and its path in the order that it was taken.
+func marksOf(i investigation, current string) (marks, path []*mark) {
+	set := markSet{sessionID: i.Row.ID, sites: i.knownSites()}
+	failure := set.at(i.Failure.Moment)
+	failure.Failure = true
+	failure.describe("%s", "The failure")
+	for _, v := range last(visitsOf(i.Calls), visitsShown) {
+		m := set.at(v.moment)
+		if v.link == nil {
+			m.Call = cmp.Or(m.Call, v.call.Number)
+			m.describe("Call %s", fmt.Sprintf("%d: %s %s", v.call.Number, v.call.Verb, v.call.Subject))
+		} else {
+			m.Evidence, m.depth = true, v.depth
+			m.describe("Call %s", fmt.Sprintf("%d: %s", v.call.Number, v.link.Label))
+		}
+		if !m.at.IsZero() {
+			path = append(path, m)
+		}
+	}
+	for _, checkpoint := range last(i.Checkpoints, pinsShown) {
+		m := set.at(checkpoint.Moment)
+		m.Checkpoint = true
+		m.describe("Checkpoint %s", fmt.Sprint(checkpoint.ID, " ", checkpoint.Name))
+	}
+	for _, n := range last(i.Notes, pinsShown) {
+		m := set.at(n.Moment)
+		m.Note = true
+		m.describe("Note: %s", n.Text)
+	}
+	set.at(current).Current = true
+	slices.SortStableFunc(set.marks, inTime)
+	return set.marks, path
+}

@@ -1,0 +1,96 @@
+// Pages work without this script. It keeps them current, fetches their slow parts, and copies text.
+
+async function fetchPage(url) {
+  const response = await fetch(url);
+  if (!response.ok) throw new Error(response.statusText);
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
+// A [data-load] element holds a link, and gives way to the [data-part] of the page that it leads to.
+async function load(holder) {
+  if (!holder || holder.ariaBusy) return;
+  holder.ariaBusy = "true";
+  try {
+    const page = await fetchPage(holder.querySelector("a").href);
+    holder.replaceWith(page.querySelector("[data-part]"));
+  } finally {
+    holder.ariaBusy = null;
+  }
+}
+
+document.addEventListener("toggle", (event) => load(event.target.querySelector("[data-load]")), true);
+document.querySelectorAll("[data-load]:not(details *)").forEach(load);
+
+document.addEventListener("click", async (event) => {
+  const button = event.target.closest("[data-copy]");
+  if (!button) return;
+  // Browsers offer the clipboard only over TLS and on loopback.
+  if (!navigator.clipboard) return prompt("Copy this:", button.dataset.copy);
+  await navigator.clipboard.writeText(button.dataset.copy);
+  button.dataset.label ??= button.textContent;
+  button.textContent = "Copied";
+  setTimeout(() => (button.textContent = button.dataset.label), 1500);
+});
+
+document.addEventListener("submit", ({ submitter }) => {
+  if (!submitter?.dataset.busy) return;
+  const { textContent } = submitter;
+  Object.assign(submitter, { textContent: submitter.dataset.busy, disabled: true });
+  addEventListener("pagehide", () => Object.assign(submitter, { textContent, disabled: false }));
+});
+
+// Rows that are already there stay as they are, so an opened call stays open.
+function mergeRows(list, fresh) {
+  const wanted = new Set([...fresh.children].map((row) => row.id));
+  for (const row of [...list.children]) if (!wanted.has(row.id)) row.remove();
+  for (const row of [...fresh.children]) {
+    if (document.getElementById(row.id)) continue;
+    row.classList.add("new");
+    list.append(row);
+  }
+}
+
+const served = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.outerHTML]));
+
+function replacePart(part, fresh) {
+  if (served.get(part.id) === fresh.outerHTML) return;
+  served.set(part.id, fresh.outerHTML);
+  const focused = part.contains(document.activeElement) && document.activeElement.getAttribute("href");
+  part.replaceWith(fresh);
+  if (focused) fresh.querySelector(`[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+}
+
+let seen = Number(document.body.dataset.seen);
+let updating = Promise.resolve();
+let stream;
+
+async function update(latest) {
+  if (latest <= seen) return;
+  const page = await fetchPage(location.href);
+  for (const part of document.querySelectorAll("[data-live]")) {
+    (part.dataset.live === "rows" ? mergeRows : replacePart)(part, page.getElementById(part.id));
+  }
+  seen = Number(page.body.dataset.seen);
+}
+
+function showStatus(text) {
+  const status = document.querySelector(".live");
+  if (status) status.textContent = status.dataset.status = text;
+}
+
+// A browser allows six connections to a server, so a hidden tab gives its own back.
+function listen() {
+  stream?.close();
+  if (document.hidden) return;
+  stream = new EventSource(document.body.dataset.events);
+  stream.onopen = () => showStatus("Live");
+  stream.onerror = () => showStatus(stream.readyState === EventSource.CLOSED ? "Not live: reload the page" : "Reconnecting");
+  stream.onmessage = ({ data }) => {
+    updating = updating.then(() => update(Number(data))).catch(() => {}); // the next event tries again
+  };
+}
+
+if (document.body.dataset.events) {
+  document.addEventListener("visibilitychange", listen);
+  listen();
+}
