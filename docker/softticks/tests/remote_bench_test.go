@@ -94,18 +94,22 @@ func atFirstPosting(b *testing.B) *remote {
 	return r
 }
 
-func perSecond(b *testing.B, operation func()) {
+// perSecond times whole batches, so that -benchtime 1x gives a usable figure.
+func perSecond(b *testing.B, batch int, operation func()) {
 	for b.Loop() {
-		operation()
+		for range batch {
+			operation()
+		}
 	}
-	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "/s")
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(b.N*batch)/b.Elapsed().Seconds(), "ops/s")
 }
 
 func benchmarkBreakpoint(b *testing.B, kind string) {
 	r := atFirstPosting(b)
 	place := kind + "," + r.symbol["post"] + ",1"
 	r.ask("Z" + place)
-	perSecond(b, func() {
+	perSecond(b, 2000, func() {
 		r.resume("z"+place, "vCont;s")
 		r.resume("Z"+place, "vCont;c")
 		r.ask("g", "m"+r.symbol["balance"]+",8")
@@ -118,12 +122,12 @@ func BenchmarkHardwareBreakpointHit(b *testing.B) { benchmarkBreakpoint(b, "1") 
 func BenchmarkWatchpointHit(b *testing.B) {
 	r := atFirstPosting(b)
 	r.ask("Z2," + r.symbol["balance"] + ",8")
-	perSecond(b, func() { r.resume("vCont;c") })
+	perSecond(b, 2000, func() { r.resume("vCont;c") })
 }
 
 func BenchmarkStep(b *testing.B) {
 	r := atFirstPosting(b)
-	perSecond(b, func() { r.resume("vCont;s") })
+	perSecond(b, 2000, func() { r.resume("vCont;s") })
 }
 
 func (r *remote) skipPostings(n int) {
@@ -138,7 +142,7 @@ func (r *remote) skipPostings(n int) {
 func BenchmarkReverseStep(b *testing.B) {
 	r := atFirstPosting(b)
 	r.skipPostings(2000)
-	perSecond(b, func() {
+	perSecond(b, 100, func() {
 		r.resume("bs")
 		r.ask("m" + r.symbol["balance"] + ",8")
 	})
@@ -147,7 +151,7 @@ func BenchmarkReverseStep(b *testing.B) {
 func BenchmarkRestoreCheckpoint(b *testing.B) {
 	r := atFirstPosting(b)
 	r.ask("qRRCmd:checkpoint:-1:" + hex.EncodeToString([]byte("here")))
-	perSecond(b, func() {
+	perSecond(b, 200, func() {
 		r.ask("vRun;;" + hex.EncodeToString([]byte("c1")))
 		r.ask("vCont;c") // rr first reports where it is
 		r.skipPostings(1)
