@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/rrscope/rrscope/app/sandbox"
+	"github.com/rrscope/rrscope/app/testkit"
 	"github.com/rrscope/rrscope/store"
 	"github.com/rrscope/rrscope/web/webtest"
 )
@@ -81,5 +84,28 @@ func TestStdioBridge(t *testing.T) {
 	s.Restart(t)
 	if result, err := session.CallTool(t.Context(), list); err != nil || result.IsError {
 		t.Errorf("with the service back: %v %+v", err, result)
+	}
+}
+
+func TestPushPacksAFolderWithTheLocalRR(t *testing.T) {
+	s, dir := webtest.Start(t), t.TempDir()
+	record := s.App.Host.RR(s.App.Host.Counter, "record", "--no-syscall-buffer", "-o", "/out/loose", "true")
+	must(t, s.App.Sandbox.Run(t.Context(), sandbox.Spec{Argv: record, Mounts: []sandbox.Mount{{Host: dir, Inside: "/out", Writable: true}}}))
+	push := func() (string, error) {
+		cmd := command(t, s.Config, "push", "--url", s.URL, "--token", s.Token, "loose")
+		cmd.Dir, cmd.Env = dir, append(cmd.Env, "PATH="+dir)
+		out, err := cmd.CombinedOutput()
+		return string(out), err
+	}
+	if out, err := push(); err == nil || !strings.Contains(out, "Could not run `rr pack` here") || !strings.Contains(out, "not packed") {
+		t.Errorf("with no rr: %v\n%s", err, out)
+	}
+	userlandRR := fmt.Sprintf("#!/bin/sh\nPATH=%q exec %q run rr \"$@\"\n", os.Getenv("PATH"), filepath.Join(testkit.Root(), "docker/userland"))
+	must(t, os.WriteFile(filepath.Join(dir, "rr"), []byte(userlandRR), 0o700))
+	if out, err := push(); err != nil || !strings.Contains(out, "Sent ") {
+		t.Fatalf("with rr: %v\n%s", err, out)
+	}
+	if got := s.Call(t, "trace_info", webtest.Args{"trace": "loose", "verify": true}); !got.Bool("verified") {
+		t.Error(got)
 	}
 }
