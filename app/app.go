@@ -10,6 +10,7 @@ import (
 
 	"github.com/rrscope/rrscope/app/config"
 	"github.com/rrscope/rrscope/app/host"
+	"github.com/rrscope/rrscope/app/query"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/sandbox"
 	"github.com/rrscope/rrscope/app/session"
@@ -27,6 +28,7 @@ type App struct {
 	Traces   *traces.Library
 	Sources  *source.Finder
 	Sessions *session.Manager
+	Queries  *query.Service
 
 	replays *replay.Pool
 }
@@ -66,6 +68,7 @@ func (a *App) start(ctx context.Context) (err error) {
 	a.replays = replay.NewPool(launcher, cfg.MaxReplays, cfg.IdleTimeout)
 	a.Sources = source.NewFinder(cfg, a.Sandbox)
 	a.Sessions = session.NewManager(cfg, a.Store, a.Traces, a.replays, a.Sources)
+	a.Queries = query.New(a.Store, a.Traces, a.replays, a.Sessions, a.Sources)
 	return nil
 }
 
@@ -80,6 +83,7 @@ func (a *App) forget(trace *traces.Trace) {
 // Close stops every process that the appliance started.
 func (a *App) Close() error {
 	a.replays.Close()
+	a.Queries.Close()
 	a.Traces.Close()
 	return a.Store.Close()
 }

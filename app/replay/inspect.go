@@ -16,6 +16,7 @@ type Frame struct {
 	Line     int
 	Library  string // the base name of the shared library; empty in the program itself
 	User     bool   // the user's own code, as opposed to a runtime or system library
+	Signal   bool   // the kernel made it, to call a signal handler
 	Locals   []view.Var
 }
 
@@ -49,7 +50,8 @@ type Value struct {
 	Type         string
 	Address      uint64 // 0 unless it is in memory
 	Size         int
-	Number       uint64 // if it is an integer or a pointer
+	Number       uint64 // its first 8 bytes, unless it is larger than 16
+	Register     string // that holds it, if it is not in memory
 	Pointer      bool
 	Scalar       bool
 	OptimizedOut bool `json:"optimized_out"`
@@ -109,12 +111,17 @@ func (r *Replay) Evaluate(ctx context.Context, expression string) (view.Var, err
 
 // EvaluateEach returns brief values. One that fails has its Error set.
 func (r *Replay) EvaluateEach(ctx context.Context, expressions []string) ([]view.Var, error) {
-	return call[[]view.Var](ctx, r, "values.evaluate_each", map[string][]string{"expressions": expressions})
+	return call[[]view.Var](ctx, r, "values.evaluate_each", map[string][]string{"expressions": append([]string{}, expressions...)})
 }
 
 // Locate returns an expression's value and where it lives. A reference stands for what it refers to.
 func (r *Replay) Locate(ctx context.Context, expression string) (Value, error) {
 	return call[Value](ctx, r, "values.locate", map[string]string{"expression": expression})
+}
+
+// LocateEach is Locate for many expressions. One that fails is nil.
+func (r *Replay) LocateEach(ctx context.Context, expressions []string) ([]*Value, error) {
+	return call[[]*Value](ctx, r, "values.locate_each", map[string][]string{"expressions": append([]string{}, expressions...)})
 }
 
 // RegisterValues returns the selected frame's general registers, or all of them, in hex.
@@ -132,12 +139,12 @@ func (r *Replay) SourceFiles(ctx context.Context) ([]string, error) {
 	return call[[]string](ctx, r, "sources.files", none{})
 }
 
-// Format shows raw bytes as values of a type that Locate returned in this replay.
-func (r *Replay) Format(ctx context.Context, typeName string, contents ...[]byte) ([]string, error) {
+// Format shows raw bytes as values of the type of an expression from Pin.
+func (r *Replay) Format(ctx context.Context, pinned string, contents ...[]byte) ([]string, error) {
 	args := struct {
-		Type     string   `json:"type"`
+		Pinned   string   `json:"pinned"`
 		Contents []string `json:"contents"`
-	}{Type: typeName, Contents: []string{}}
+	}{Pinned: pinned, Contents: []string{}}
 	for _, raw := range contents {
 		args.Contents = append(args.Contents, hex.EncodeToString(raw))
 	}

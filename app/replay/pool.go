@@ -14,6 +14,8 @@ import (
 // Agents think for longer than that between calls, so they never wait for one.
 const rememberAfter = 25 * time.Millisecond
 
+const askAgainAfter = 200 * time.Millisecond
+
 // Pool keeps at most a set number of replays alive. They are only a cache: it
 // closes the least recently used to make room, and any that stay idle.
 type Pool struct {
@@ -31,7 +33,8 @@ type slot struct {
 	owner   string
 	replay  *Replay // nil while it starts
 	busy    bool
-	tending bool // busy with the pool's own work, which is brief
+	tending bool   // busy with the pool's own work, which is brief
+	yield   func() // asks a busy replay's user to give it up
 	timer   *time.Timer
 }
 
@@ -62,6 +65,7 @@ func (p *Pool) Acquire(ctx context.Context, owner string, target Target) (*Lease
 		}
 		select {
 		case <-changed:
+		case <-time.After(askAgainAfter):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -84,6 +88,9 @@ func (p *Pool) claim(owner string, target Target) (*slot, <-chan struct{}, error
 	if at < 0 {
 		at = slices.IndexFunc(p.slots, func(s *slot) bool { return !s.busy })
 	}
+	if at < 0 {
+		p.askForRoom()
+	}
 	if at < 0 || p.slots[at].tending {
 		return nil, p.changed, nil
 	}
@@ -93,6 +100,22 @@ func (p *Pool) claim(owner string, target Target) (*slot, <-chan struct{}, error
 		s.timer = nil
 	}
 	return s, nil, nil
+}
+
+// askForRoom needs the lock.
+func (p *Pool) askForRoom() {
+	for _, s := range p.slots {
+		if s.yield != nil {
+			s.yield()
+		}
+	}
+}
+
+// OnPressure has yield called, from time to time, while other calls wait for a replay. It must not block.
+func (l *Lease) OnPressure(yield func()) {
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	l.slot.yield = yield
 }
 
 // fill makes a claimed slot hold a replay of the target.
@@ -143,7 +166,7 @@ func (p *Pool) release(s *slot, remember bool) {
 	if p.remove(s); !usable || p.closed {
 		return
 	}
-	p.slots, s.busy, s.tending = append(p.slots, s), false, false
+	p.slots, s.busy, s.tending, s.yield = append(p.slots, s), false, false, nil
 	if remember {
 		p.tendAfter(s, rememberAfter, func(r *Replay) {
 			ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)

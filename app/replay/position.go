@@ -17,15 +17,18 @@ const (
 	digestMaxFrame = 1 << 20 // further from the stack pointer than this, rbp is no frame pointer
 )
 
+// redZone is where a leaf function keeps its variables, below the stack pointer.
+const redZone = 128
+
 var syscallInstruction = []byte{0x0f, 0x05}
 
 // Position is the stopped thread's moment and registers.
 type Position struct {
 	moment.Moment
-	Regs  rsp.Registers
-	Stack []byte // the memory at the stack pointer
+	Regs rsp.Registers
 
-	repeated int // the length of the instruction, if it is a repeated string instruction
+	stack    []byte // the memory around the stack pointer, from the start of the red zone
+	repeated int    // the length of the instruction, if it is a repeated string instruction
 }
 
 // AfterSyscall reports whether the thread is in, or just back from, a system call.
@@ -56,6 +59,14 @@ func (r *Replay) Read(address uint64, size int) ([]byte, error) {
 	return r.rr.Read(r.stop.Tid, address, size)
 }
 
+// ReadNear is Read that first looks in the stack that Here has fetched.
+func (r *Replay) ReadNear(here Position, address uint64, size int) ([]byte, error) {
+	if offset := address - (here.Regs[rsp.RSP] - redZone); offset < uint64(max(0, len(here.stack)-size+1)) {
+		return here.stack[offset:][:size], nil
+	}
+	return r.Read(address, size)
+}
+
 // Here returns where the replay is.
 func (r *Replay) Here() (Position, error) {
 	if r.here != nil {
@@ -68,7 +79,7 @@ func (r *Replay) Here() (Position, error) {
 	tid, pc, sp := r.stop.Tid, regs[rsp.RIP], regs[rsp.RSP]
 	packets := []string{
 		rsp.CommandPacket("when", tid), rsp.CommandPacket("when-ticks", tid),
-		rsp.ReadPacket(pc-syscallSize, syscallSize+3), rsp.ReadPacket(sp, digestStack),
+		rsp.ReadPacket(pc-syscallSize, syscallSize+3), rsp.ReadPacket(sp-redZone, redZone+digestStack),
 	}
 	if distance := regs[rsp.RBP] - sp; distance > digestStack-digestFrame && distance < digestMaxFrame {
 		packets = append(packets, rsp.ReadPacket(regs[rsp.RBP], digestFrame))
@@ -77,7 +88,7 @@ func (r *Replay) Here() (Position, error) {
 	if err != nil {
 		return Position{}, err
 	}
-	here := Position{Regs: regs, Stack: rsp.ParseMemory(replies[3])}
+	here := Position{Regs: regs, stack: rsp.ParseMemory(replies[3])}
 	here.Moment = moment.Moment{Trace: moment.Tag(r.Target.Trace.ID), Tid: tid, PC: pc, End: r.stop.End}
 	if here.Event, err = rsp.ParseNumber(replies[0]); err != nil {
 		return Position{}, err
@@ -88,7 +99,7 @@ func (r *Replay) Here() (Position, error) {
 	code := rsp.ParseMemory(replies[2])
 	// rr's fake return from a system call sets rcx to -1, which tells it from bytes that only look like one.
 	if !bytes.HasPrefix(code, syscallInstruction) || regs[rsp.RCX] != 1<<64-1 {
-		here.Digest = digest(regs, replies[3:])
+		here.Digest = digest(regs, here.stack[min(len(here.stack), redZone):], replies[4:])
 	}
 	if here.repeated = repeatedLength(code[min(len(code), syscallSize):]); here.repeated > 0 && here.Digest != 0 {
 		here.Cursor = regs[rsp.RDI]
@@ -97,12 +108,13 @@ func (r *Replay) Here() (Position, error) {
 	return here, nil
 }
 
-func digest(regs rsp.Registers, memory []string) uint32 {
+func digest(regs rsp.Registers, stack []byte, frame []string) uint32 {
 	var data []byte
 	for _, value := range regs {
 		data = binary.LittleEndian.AppendUint64(data, value)
 	}
-	for _, reply := range memory {
+	data = append(data, stack...)
+	for _, reply := range frame {
 		data = append(data, rsp.ParseMemory(reply)...)
 	}
 	return max(crc32.ChecksumIEEE(data), 1)

@@ -14,6 +14,7 @@ import (
 // when gdb resumes, so that driving rr in between disturbs nothing.
 type proxy struct {
 	traps    rsp.Traps
+	inserted rsp.Traps // the traps at the latest resumption in place
 	passing  string
 	thread   int    // for reads
 	threads  string // for reverse resumptions
@@ -144,6 +145,7 @@ func (r *Replay) answerResume(packet string) (string, error) {
 	p := &r.proxy
 	motion := rsp.Motion{Packet: packet, Traps: p.traps, Passing: p.passing}
 	if p.absorbing {
+		p.inserted = maps.Clone(p.traps)
 		return r.silentStop(), nil
 	}
 	if r.diverted && packet[0] == 'v' {

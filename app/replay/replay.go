@@ -56,6 +56,7 @@ type Replay struct {
 	start       moment.Moment // the first that can be reached
 	diverted    bool          // rr may be in the throwaway copy that it makes for function calls
 	seen        seen          // what gdb believes
+	guards      int           // how many calls of guard are open: a halt lasts until the outermost ends
 	restarts    int
 	checkpoints []checkpoint
 
@@ -122,10 +123,14 @@ func (r *Replay) guard(ctx context.Context) (release func()) {
 			r.Close()
 		}
 	})
+	r.guards++
 	return func() {
+		defer func() { r.guards-- }()
 		close(released)
 		if !unwatch() {
 			<-over
+		}
+		if r.guards == 1 {
 			r.rr.Proceed()
 		}
 	}

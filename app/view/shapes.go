@@ -37,7 +37,7 @@ type Var struct {
 	Type              Text   `json:"type"`
 	Error             string `json:"error,omitempty" jsonschema:"why there is no value"`
 	Argument          bool   `json:"argument,omitempty"`
-	BeforeDeclaration bool   `json:"before_declaration,omitempty" jsonschema:"its line has not been reached, so the value may be garbage"`
+	BeforeDeclaration bool   `json:"before_declaration,omitempty" jsonschema:"the line that declares it has not finished, so the value may be garbage"`
 }
 
 // Brief shortens long values and types, so that many variables fit in one reply.
@@ -58,7 +58,16 @@ type SourceLine struct {
 
 // Call is an instruction to the caller: the tool to call next.
 type Call struct {
-	Tool      string            `json:"tool"`
-	Arguments map[string]string `json:"arguments"`
-	Why       string            `json:"why"`
+	Tool      string    `json:"tool"`
+	Arguments Arguments `json:"arguments"`
+	Why       string    `json:"why"`
+}
+
+// Arguments are those of a Call.
+type Arguments struct {
+	SessionID  string `json:"session_id,omitempty"`
+	Trace      string `json:"trace,omitempty"`
+	Expression string `json:"expression,omitempty"`
+	FrameNum   *int   `json:"frame_num,omitempty"`
+	Moment     string `json:"moment,omitempty"`
 }

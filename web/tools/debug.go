@@ -46,7 +46,7 @@ type replayInput struct {
 func rawTools(s *session.Manager) []Tool {
 	return []Tool{
 		declare(About{Name: "info", ReadOnly: true, Description: "Run one of gdb's info commands and return its text."}, s.Info),
-		declare(About{Name: "gdb_raw", Core: true, Description: "Run any gdb command, when no other tool does what you need: ptype, disassemble, until, " +
+		declare(About{Name: "gdb_raw", Description: "Run any gdb command, when no other tool does what you need: ptype, disassemble, until, " +
 			"dprintf, python. It waits for a command that moves to stop, and the session follows its moves, selection and breakpoints."}, s.Raw),
 		declare(About{Name: "rr_replay", Description: "For clients of rr-mcp-server: open a trace as your token's one implicit session, " +
 			"closing the last. Then call run_cmd. Otherwise prefer diagnose or session_create."},

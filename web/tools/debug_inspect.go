@@ -44,7 +44,7 @@ func inspectTools(s *session.Manager) []Tool {
 		declare(About{Name: "find_in_memory", ReadOnly: true, Description: "Search a range of memory for values or a string."}, s.FindInMemory),
 		declare(About{Name: "threads_list", ReadOnly: true, Description: "List the threads that exist at this moment, and where each is."}, s.ListThreads),
 		declare(About{Name: "thread_select", Description: "Choose the thread whose stack and variables are shown. It does not move the session."}, s.SelectThread),
-		declare(About{Name: "source_list", Core: true, ReadOnly: true, Description: "Show the source around the selected frame, a function or a line."}, s.ListSource),
+		declare(About{Name: "source_list", ReadOnly: true, Description: "Show the source around the selected frame, a function or a line."}, s.ListSource),
 		declare(About{Name: "source_path", ReadOnly: true, Description: "Say where a source file is: the selected frame's, or one that you name."}, s.SourcePath),
 		declare(About{Name: "source_files", ReadOnly: true, Description: "List the source files in the debug info that is loaded, your own first."}, s.SourceFiles),
 	}

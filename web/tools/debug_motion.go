@@ -54,7 +54,7 @@ func motionTools(s *session.Manager, running *jobs.Jobs) []Tool {
 			"To find who wrote a value: watchpoint_set, then this. From a crash, it goes past that crash's signal."}, true),
 		step(About{Name: "step", Description: "Run to the next source line, entering calls."}, session.Step, false),
 		step(About{Name: "reverse_step", Description: "Go back to the previous source line, entering calls from their end."}, session.Step, true),
-		step(About{Name: "next", Core: true, Description: "Run to the next source line, over calls. To see a whole call at once, use call_trace."}, session.Next, false),
+		step(About{Name: "next", Description: "Run to the next source line, over calls. To see a whole call at once, use call_trace."}, session.Next, false),
 		step(About{Name: "reverse_next", Description: "Go back to the previous source line, over calls."}, session.Next, true),
 		finish(About{Name: "finish", Description: "Run until the selected frame returns, and report its return value."}, false),
 		finish(About{Name: "reverse_finish", Description: "Go back to just before the selected frame's function was called."}, true),

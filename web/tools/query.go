@@ -2,4 +2,35 @@ package tools
 
 import "github.com/rrscope/rrscope/app"
 
-func queryTools(a *app.App) []Tool { return nil }
+// queryTools ask about a whole recording. They come first, because they are the short way to a cause.
+func queryTools(a *app.App) []Tool {
+	q := a.Queries
+	return []Tool{
+		declare(About{Name: "diagnose", Core: true, Description: "Start here. Finds what failed in a trace, in whichever process and thread: " +
+			"a signal, abort, assertion, uncaught exception, panic, sanitizer report, non-zero exit or hang. Opens a session there with your own " +
+			"code's frame selected, and returns the failure in a sentence, its stack, locals, source and last output. " +
+			"Then make the call in `next`, exactly as given: it usually names the cause."}, q.Diagnose),
+		declare(About{Name: "value_origin", Core: true, ReadOnly: true, Description: "Find where a wrong value came from. Follows it backwards " +
+			"from its last write through assignments, arguments, return values, struct copies, memcpy and container growth, across threads " +
+			"and forks, to where it was computed, was a constant or was read from outside. Each hop has its source line and a moment for goto. " +
+			"It says why the chain ends and never guesses. The session does not move."}, q.Origin),
+		declare(About{Name: "value_history", Core: true, ReadOnly: true, Description: "List every write to a variable or other memory, oldest " +
+			"first, with the value before and after, the line, the thread and a moment for goto. Use it when a total or a state went wrong " +
+			"at some point and you do not know when. The session does not move."}, q.History),
+		declare(About{Name: "allocation", Core: true, ReadOnly: true, Description: "For a pointer, tell the life of the heap block that it points " +
+			"into: each allocation, free and reuse up to now, with stacks. Use it for a use after free or a double free. " +
+			"Covers malloc and new. The session does not move."}, q.Allocation),
+		declare(About{Name: "calls", Core: true, ReadOnly: true, Description: "Print debugging with no rebuild: list every hit of a function or " +
+			"line in the session's process, with its arguments, any expressions in `print`, and a moment for goto. " +
+			"Narrow it with `condition`. The session does not move."}, q.Calls),
+		declare(About{Name: "call_trace", Core: true, ReadOnly: true, Description: "Show the selected frame's call from entry to return in one " +
+			"reply: each line that ran, the locals that it changed, and the return value, with long loops folded. " +
+			"Use it instead of many calls of next. The session does not move."}, q.CallTrace),
+		declare(About{Name: "output", Core: true, ReadOnly: true, Description: "List what all the processes of a trace wrote to stdout and " +
+			"stderr, each line with the moment at which it was written. goto that moment to see the state behind a suspicious line."}, q.Output),
+		declare(About{Name: "note", Core: true, Description: "Write down a finding or a conclusion, tied to the moment that shows it. " +
+			"A person sees notes first on the dashboard, and they go into the report."}, q.Note),
+		declare(About{Name: "report", Core: true, ReadOnly: true, Description: "Write up a session as Markdown for a bug tracker: the failure, " +
+			"your notes, and the evidence from the queries that you ran. Add a note with your conclusion first."}, q.Report),
+	}
+}

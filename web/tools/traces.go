@@ -27,7 +27,7 @@ func traceTools(a *app.App) []Tool {
 				"The program runs in a sandbox that sees only the workspace, and may change files there.",
 		}, library.record),
 		declare(About{
-			Name: "traces_list", Core: true, ReadOnly: true,
+			Name: "traces_list", ReadOnly: true,
 			Description: "List the traces (recordings of program runs), newest first: those made by record, those uploaded, " +
 				"and those in the host's own rr folder. Pass a name as the trace argument of diagnose or session_create.",
 		}, library.list),

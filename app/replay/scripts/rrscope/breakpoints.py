@@ -68,3 +68,8 @@ def pin(expression: str) -> str:
         if gdb.parse_and_eval(typed, global_context=True).type.strip_typedefs().unqualified() == kind.unqualified():
             return typed
     return f"{{{plain_type(kind)}}} {int(value.address):#x}"
+
+
+def addresses(number: int) -> list[int]:
+    point = next(point for point in gdb.breakpoints() if point.number == number)
+    return [location.address for location in point.locations if location.enabled and location.address]

@@ -31,6 +31,7 @@ class Frame(TypedDict):
     line: int
     library: str
     user: bool
+    signal: NotRequired[bool]
     locals: NotRequired[list[values.Variable]]
 
 
@@ -69,6 +70,7 @@ def describe(frame: gdb.Frame) -> Frame:
         line=place.line if file else 0,
         library=library,
         user=is_user_file(file, library),
+        signal=frame.type() == gdb.SIGTRAMP_FRAME,
     )
 
 

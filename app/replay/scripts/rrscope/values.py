@@ -1,6 +1,7 @@
 """Values as bounded, readable text."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import NamedTuple, NotRequired, TypedDict
 
@@ -39,6 +40,7 @@ class Lvalue(TypedDict):
     pointer: bool
     scalar: bool
     optimized_out: bool
+    register: str
 
 
 def text(value: gdb.Value, limits: Limits) -> str:
@@ -81,7 +83,7 @@ def symbols(frame: gdb.Frame) -> Iterator[gdb.Symbol]:
 
 def variable(symbol: gdb.Symbol, frame: gdb.Frame, line: int) -> Variable:
     result = Variable(name=symbol.name, type=type_name(symbol.type), argument=symbol.is_argument)
-    if not symbol.is_argument and symbol.line > line > 0:
+    if not symbol.is_argument and symbol.line >= line > 0 and symbol.needs_frame:
         result["before_declaration"] = True
     try:
         result["value"] = text(symbol.value(frame), BRIEF)
@@ -152,27 +154,51 @@ def dereferenced(value: gdb.Value) -> gdb.Value:
 
 INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_ENUM, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_CHAR)
 
-_types: dict[str, gdb.Type] = {}
-
 
 def locate(expression: str) -> Lvalue:
     """Where an expression's value is. The address is 0 if it is not in memory."""
     value = dereferenced(parse(expression))
     kind = value.type.strip_typedefs()
-    _types[str(value.type)] = value.type
-    readable = kind.code in INTEGERS and not value.is_optimized_out
+    optimized_out = kind.code != gdb.TYPE_CODE_ARRAY and value.is_optimized_out
+    # The first word of a small object is the pointer in a smart pointer.
+    word = b"" if optimized_out or kind.sizeof > 16 or kind.code == gdb.TYPE_CODE_FUNC else value.bytes[:8]
     return Lvalue(
         value=text(value, BRIEF),
-        type=str(value.type),
-        address=0 if value.address is None else int(value.address),
+        type=type_name(value.type),
+        address=0 if value.address is None or kind.code == gdb.TYPE_CODE_FUNC else int(value.address),
         size=kind.sizeof,
-        number=int(value) % 2**64 if readable else 0,
+        number=int.from_bytes(word, "little"),
         pointer=kind.code == gdb.TYPE_CODE_PTR,
         scalar=kind.code in INTEGERS or kind.code == gdb.TYPE_CODE_FLT,
-        optimized_out=kind.code != gdb.TYPE_CODE_ARRAY and value.is_optimized_out,
+        optimized_out=optimized_out,
+        register="" if value.address is not None or optimized_out else register_of(expression),
     )
 
 
-def format_bytes(type: str, contents: list[str]) -> list[str]:
-    """Show raw bytes, in hex, as a type that `locate` has reported."""
-    return [text(gdb.Value(bytes.fromhex(raw), _types[type]), BRIEF) for raw in contents]
+def register_of(expression: str) -> str:
+    if re.fullmatch(r"\$\w+", expression):
+        return expression[1:]
+    try:
+        gdb.parse_and_eval(f"&({expression})")
+    except gdb.error as error:
+        if named := re.search(r"in register \$(\w+)", str(error)):
+            return named[1]
+    return ""
+
+
+def locate_each(expressions: list[str]) -> list[Lvalue | None]:
+    results: list[Lvalue | None] = []
+    for expression in expressions:
+        try:
+            results.append(locate(expression))
+        except (gdb.error, RuntimeError, ValueError):
+            results.append(None)
+    return results
+
+
+def format_bytes(pinned: str, contents: list[str]) -> list[str]:
+    """Show raw bytes, in hex, with the type of an expression that `pin` made."""
+    printers.load("c++")
+    with gdb.with_parameter("language", "c++"):
+        kind = gdb.parse_and_eval(pinned, global_context=True).type
+        return [text(gdb.Value(bytes.fromhex(raw), kind), BRIEF) for raw in contents]

@@ -1,0 +1,321 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/moment"
+	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/rsp"
+	"github.com/rrscope/rrscope/app/session"
+	"github.com/rrscope/rrscope/app/view"
+)
+
+const (
+	maxHitValue = 300
+	maxPrinted  = 20
+	// maxUnreturned is how many later hits may wait behind one whose call has not returned.
+	maxUnreturned = 20_000
+)
+
+// CallsRequest asks for the hits of a location.
+type CallsRequest struct {
+	session.Ref
+	Location     string   `json:"location" jsonschema:"A function or file:line."`
+	Condition    string   `json:"condition,omitempty" jsonschema:"List only the hits where this is true. It cannot call functions."`
+	Print        []string `json:"print,omitempty" jsonschema:"Expressions to evaluate at each hit."`
+	ReturnValues bool     `json:"return_values,omitempty" jsonschema:"Also give what each call returned. This is slower."`
+	Limit        int      `json:"limit,omitempty" default:"50" min:"1" jsonschema:"The most hits in one reply."`
+	view.Page
+}
+
+// callsTerms is what decides the answer: the session's position does not.
+type callsTerms struct {
+	Pid                 int
+	Location, Condition string
+	Print               []string
+	ReturnValues        bool
+}
+
+func (s *Service) callsTermsOf(request CallsRequest) (t callsTerms, err error) {
+	if t.Location, err = session.Line("location", request.Location); err != nil {
+		return t, err
+	}
+	if t.Condition, err = session.Condition(request.Condition); err != nil {
+		return t, err
+	}
+	if len(request.Print) > maxPrinted {
+		return t, fault.New(fault.Limit, "At most %d expressions can be printed.", maxPrinted)
+	}
+	for _, text := range request.Print {
+		expression, err := session.Line("expression to print", text)
+		if err != nil {
+			return t, err
+		}
+		t.Print = append(t.Print, expression)
+	}
+	t.Location, t.ReturnValues = s.sessions.Linespec(t.Location), request.ReturnValues
+	return t, nil
+}
+
+// Calls lists every hit of a location in the session's process, oldest first.
+func (s *Service) Calls(ctx context.Context, request CallsRequest) (Calls, error) {
+	t, err := s.callsTermsOf(request)
+	if err != nil {
+		return Calls{}, err
+	}
+	return fromSession(ctx, s, request.Ref, nil, func(ctx context.Context, p standpoint) (Calls, error) {
+		t.Pid = p.target.Process.Pid
+		hits, h, progress, err := page[Hit](ctx, s, pageRequest{
+			question: ask(p.trace.ID, "calls", t), sessionID: p.sessionID, Page: request.Page, limit: request.Limit,
+			body: func(ctx context.Context, out *scan) error { return s.visitAll(ctx, p.target, t, out) },
+		})
+		if err != nil {
+			return Calls{}, err
+		}
+		calls := Calls{Location: t.Location, Hits: hits, Note: h.Note, Progress: progress}
+		if t.Condition != "" {
+			calls.Location += " if " + t.Condition
+		}
+		return calls, keep(ctx, s, p.sessionID, "calls", calls.Location, request.Page, calls)
+	})
+}
+
+// visitor lists the hits of one location.
+type visitor struct {
+	callsTerms
+	out      *scan
+	resolved bool // some code has matched the location
+
+	sites   replay.Sites
+	plans   map[uint64]*plan
+	waiting []*visit // in order, from the oldest that has not returned
+	last    map[int]moment.Moment
+}
+
+// plan is how to describe a hit at one address.
+type plan struct {
+	place       view.Place
+	args, print []shortcut
+}
+
+// visit is a hit that is waiting for its own return, or for an earlier one's.
+type visit struct {
+	Hit
+	call     replay.Call
+	tid      int
+	argument uint64
+	open     bool
+}
+
+// visitAll goes through each program that the process ran.
+func (s *Service) visitAll(ctx context.Context, target replay.Target, t callsTerms, out *scan) error {
+	after, _ := moment.Parse(out.describe(nil).After) // zero for a new scan
+	v := &visitor{callsTerms: t, out: out, resolved: !after.IsZero()}
+	for target, more := replay.TargetAt(target.Trace, target.Process, after.Event), true; more; target, more = target.Next() {
+		if err := s.drive(ctx, target, func(r *probe) error {
+			return r.WithBreakpoint(ctx, t.Location, t.Condition, func(number int) error { return v.visit(r, number, after) })
+		}); err != nil {
+			return err
+		}
+		after = moment.Moment{}
+	}
+	if !v.resolved {
+		return fault.New(fault.NotFound, "No code in process %d matches %s.", target.Process.Pid, t.Location).
+			Then("Check the spelling, or that it has debug info; source_files lists the files. For another process, open a session on it.")
+	}
+	if out.count() == 0 {
+		out.describe(func(h *heading) { h.Note = "That code exists, but this process never reached it" + unless(t.Condition) })
+	}
+	return nil
+}
+
+func unless(condition string) string {
+	if condition == "" {
+		return "."
+	}
+	return " with the condition true."
+}
+
+func (v *visitor) visit(r *probe, number int, after moment.Moment) (err error) {
+	v.plans, v.last = map[uint64]*plan{}, map[int]moment.Moment{}
+	if after.IsZero() {
+		err = r.Rewind()
+	} else {
+		err = r.Seek(after)
+	}
+	if err == nil {
+		err = v.resolve(r, number)
+	}
+	for err == nil {
+		var stop rsp.Stop
+		if stop, err = r.Run(replay.Forward, v.traps()); err == nil && replay.AtBoundary(stop) {
+			return v.emit(true)
+		} else if err == nil {
+			err = v.stopped(r, number)
+		}
+	}
+	return err
+}
+
+func (v *visitor) resolve(r *probe, number int) (err error) {
+	v.sites, err = r.Sites(r.ctx, number)
+	v.resolved = v.resolved || len(v.sites.Hits) > 0
+	clear(v.plans)
+	return err
+}
+
+func (v *visitor) traps() rsp.Traps {
+	traps := maps.Clone(v.sites.Hits)
+	maps.Copy(traps, v.sites.Libraries)
+	for _, waiting := range v.waiting {
+		if waiting.open {
+			traps[rsp.At(waiting.call.Return)] = ""
+		}
+	}
+	return traps
+}
+
+func (v *visitor) stopped(r *probe, number int) error {
+	here, err := r.Here()
+	if err != nil {
+		return err
+	}
+	if _, ok := v.sites.Libraries[rsp.At(here.PC)]; ok {
+		return v.resolve(r, number)
+	}
+	r.SameLibraries(here)
+	returned, err := v.noteReturns(r, here)
+	if err != nil {
+		return err
+	}
+	if compiled, ok := v.sites.Hits[rsp.At(here.PC)]; ok && !v.repeats(here.Moment) {
+		// rr has already tested a condition that gdb could compile, unless a return's trap shares the address.
+		if wanted, err := v.wanted(r, compiled != "" && !returned); err != nil {
+			return err
+		} else if wanted {
+			if err := v.record(r, here); err != nil {
+				return err
+			}
+		}
+	}
+	return v.emit(false)
+}
+
+// repeats spots a hit that rr reports twice, because the thread was switched out just as it arrived.
+func (v *visitor) repeats(m moment.Moment) bool {
+	last := v.last[m.Tid]
+	v.last[m.Tid] = m
+	return last.Ticks == m.Ticks && last.PC == m.PC && last.Event != m.Event && last.Digest == m.Digest && m.Digest != 0
+}
+
+func (v *visitor) wanted(r *probe, tested bool) (bool, error) {
+	if v.Condition == "" || tested {
+		return true, nil
+	}
+	result, err := r.EvaluateEach(r.ctx, []string{v.Condition})
+	if err != nil {
+		return false, err
+	}
+	if problem := result[0].Error; strings.HasPrefix(problem, "Cannot access memory") {
+		return true, nil // as gdb does; it is probably the hit of interest
+	} else if problem != "" {
+		return false, fault.New(fault.Invalid, "The condition cannot be evaluated: %s", problem)
+	}
+	value, _, _ := strings.Cut(string(result[0].Value), " ")
+	return !slices.Contains([]string{"0", "false", "0x0"}, value), nil
+}
+
+func (v *visitor) planFor(r *probe, pc uint64) (*plan, error) {
+	if known := v.plans[pc]; known != nil {
+		return known, nil
+	}
+	frame, err := r.Selected(r.ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{place: frame.Place()}
+	args, err := r.Shortcuts(r.ctx, true, nil)
+	if err != nil {
+		return nil, err
+	}
+	if frame.File == "" {
+		v.out.describe(func(h *heading) {
+			h.Note = "There is no debug info for it, so args are the first integer registers."
+		})
+		for register, name := range map[rsp.Register]string{rsp.RDI: "$rdi", rsp.RSI: "$rsi", rsp.RDX: "$rdx"} {
+			args = append(args, replay.Shortcut{Name: name, Kind: "pointer", Code: []string{fmt.Sprint("reg ", int(register)), "end"}})
+		}
+	}
+	printed, err := r.Shortcuts(r.ctx, false, v.Print)
+	for _, s := range args {
+		p.args = append(p.args, compile(s))
+	}
+	for _, s := range printed {
+		p.print = append(p.print, compile(s))
+	}
+	v.plans[pc] = p
+	return p, err
+}
+
+func (v *visitor) record(r *probe, here replay.Position) error {
+	p, err := v.planFor(r, here.PC)
+	if err != nil {
+		return err
+	}
+	hit := &visit{tid: here.Tid, argument: here.Regs[rsp.RDI], Hit: Hit{
+		Number: v.out.count() + len(v.waiting) + 1, Place: p.place, ThreadID: r.Target.ThreadNumber(here.Tid), Moment: here.String(),
+	}}
+	if hit.Args, err = r.evaluate(p.args, here); err != nil {
+		return err
+	}
+	if hit.Print, err = r.evaluate(p.print, here); err != nil {
+		return err
+	}
+	if v.ReturnValues {
+		if hit.call, err = r.CallAt(r.ctx, 0, false); hit.call.Inlined {
+			hit.ReturnValue = "<inlined, so there is no return to observe>"
+		}
+		hit.open = hit.call.Return != 0 && !hit.call.Inlined
+	}
+	v.waiting = append(v.waiting, hit)
+	return err
+}
+
+// noteReturns closes the calls that end here, and reports whether a return's trap is here at all.
+func (v *visitor) noteReturns(r *probe, here replay.Position) (trapped bool, err error) {
+	for _, waiting := range v.waiting {
+		trapped = trapped || (waiting.open && waiting.call.Return == here.PC)
+		if !waiting.open || waiting.tid != here.Tid || here.Regs[rsp.RSP] < waiting.call.Base {
+			continue
+		}
+		waiting.open, waiting.ReturnValue = false, "<left by an exception or a jump>"
+		if waiting.call.Return == here.PC && here.Regs[rsp.RSP] == waiting.call.Base {
+			text, err := r.ReturnValue(r.ctx, waiting.call.Entry, waiting.argument)
+			if waiting.ReturnValue = view.Shorten(text, maxHitValue); err != nil {
+				return trapped, err
+			}
+		}
+	}
+	return trapped, nil
+}
+
+// emit stores the hits that are complete. At the end of the program they all are.
+func (v *visitor) emit(ended bool) error {
+	for len(v.waiting) > 0 && (!v.waiting[0].open || ended || len(v.waiting) > maxUnreturned) {
+		hit := v.waiting[0]
+		if v.waiting = v.waiting[1:]; hit.open && ended {
+			hit.ReturnValue = "<never returned>"
+		} else if hit.open {
+			hit.ReturnValue = fmt.Sprintf("<still running after %d more hits>", maxUnreturned)
+		}
+		if err := add(v.out, hit.Hit, hit.Moment); err != nil {
+			return err
+		}
+	}
+	return nil
+}

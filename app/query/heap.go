@@ -1,0 +1,278 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rrscope/rrscope/app/caller"
+	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/moment"
+	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/rsp"
+	"github.com/rrscope/rrscope/app/view"
+)
+
+const (
+	allocated  = "allocated"
+	reused     = "reused"
+	freed      = "freed"
+	freedAgain = "freed again"
+
+	maxHeapEvents = 500 // the latest that are kept
+	heapStack     = 6   // frames from the user's own outwards
+	// checkEvery is how many irrelevant calls pass between looks at the clock.
+	checkEvery = 256
+)
+
+// allocator is one function of the heap's interface.
+type allocator struct {
+	name  string
+	sizes []rsp.Register // their product is the size; none if it only frees
+	frees bool           // the block in rdi
+}
+
+var cAllocators = map[string]allocator{
+	"malloc":         {name: "malloc", sizes: []rsp.Register{rsp.RDI}},
+	"calloc":         {name: "calloc", sizes: []rsp.Register{rsp.RDI, rsp.RSI}},
+	"realloc":        {name: "realloc", sizes: []rsp.Register{rsp.RSI}, frees: true},
+	"memalign":       {name: "memalign", sizes: []rsp.Register{rsp.RSI}},
+	"aligned_alloc":  {name: "aligned_alloc", sizes: []rsp.Register{rsp.RSI}},
+	"posix_memalign": {name: "posix_memalign", sizes: []rsp.Register{rsp.RDX}},
+	"free":           {name: "free", frees: true},
+}
+
+// libstdc++'s new calls malloc. A sanitizer's or another allocator's may not.
+var cxxAllocators = map[string]allocator{
+	"_Znwm": {name: "new", sizes: []rsp.Register{rsp.RDI}}, "_Znam": {name: "new[]", sizes: []rsp.Register{rsp.RDI}},
+	"_ZdlPv": {name: "delete", frees: true}, "_ZdlPvm": {name: "delete", frees: true},
+	"_ZdaPv": {name: "delete[]", frees: true}, "_ZdaPvm": {name: "delete[]", frees: true},
+}
+
+// heap follows the blocks that contain one address. It works with any allocator,
+// because it looks only at arguments and results.
+type heap struct {
+	pointer uint64
+	now     moment.Moment
+	entries map[uint64]allocator
+
+	start, size uint64 // of the latest block
+	live        bool
+	events      []HeapEvent
+	total       int
+
+	inCall map[int]*heapCall // by thread
+	passed int
+	done   bool
+}
+
+// heapCall is a call of an allocator that has not returned.
+type heapCall struct {
+	allocator
+	regs   rsp.Registers // at its entry
+	goesTo uint64
+}
+
+func (h *heap) findAllocator(r *probe) error {
+	known := maps.Clone(cAllocators)
+	found, err := r.Functions(r.ctx, slices.Collect(maps.Keys(known))...)
+	if err != nil {
+		return err
+	}
+	if found["malloc"] == 0 {
+		return fault.New(fault.Invalid, "This program has no malloc at this moment, so it has no heap that can be followed.").
+			Then("If it has only just started, go further in. For Go, whose memory is never freed in use, call value_origin.")
+	}
+	if home, err := r.PlaceOf(r.ctx, found["malloc"]); err != nil {
+		return err
+	} else if home.Library != "libc.so.6" {
+		maps.Copy(known, cxxAllocators)
+		if found, err = r.Functions(r.ctx, slices.Collect(maps.Keys(known))...); err != nil {
+			return err
+		}
+	}
+	h.entries = map[uint64]allocator{}
+	for name, address := range found {
+		h.entries[address] = known[name]
+	}
+	return nil
+}
+
+// followHeap starts where the heap first grew over the address, which skips most of a long run.
+func (s *Service) followHeap(ctx context.Context, target replay.Target, h *heap) error {
+	legs, err := lineage(target)
+	if err != nil {
+		return err
+	}
+	mapped, err := firstMapped(legs, h.pointer)
+	if err != nil || mapped == 0 || mapped > h.now.Event {
+		return err
+	}
+	for _, l := range legs {
+		if l.until != 0 && l.until < mapped {
+			continue
+		}
+		if err := s.drive(ctx, l.Target, func(r *probe) error { return h.follow(r, l, mapped) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *heap) follow(r *probe, l leg, mapped int64) error {
+	h.inCall, h.done = map[int]*heapCall{}, false
+	atEntry, err := h.position(r, mapped)
+	if err == nil && atEntry {
+		err = h.stopped(r, l)
+	}
+	for err == nil && !h.done {
+		var stop rsp.Stop
+		if stop, err = r.Run(replay.Forward, h.traps()); err != nil || replay.AtBoundary(stop) {
+			break
+		}
+		err = h.stopped(r, l)
+	}
+	return err
+}
+
+// position goes to the allocator's call that mapped the address, or else to the start of the leg.
+func (h *heap) position(r *probe, mapped int64) (atEntry bool, err error) {
+	if mapped <= r.Target.Program().Event {
+		return false, r.Rewind()
+	}
+	here, err := r.SeekEvent(mapped - 1)
+	if err != nil {
+		return false, err
+	}
+	if atEntry, err = r.backTo(here.Tid, h.traps()); err == nil && !atEntry {
+		_, err = r.SeekEvent(mapped) // by then its library is loaded, and can take breakpoints
+	}
+	return atEntry, err
+}
+
+// traps are only those that can matter: while the block is live nothing else can be allocated there.
+func (h *heap) traps() rsp.Traps {
+	traps := rsp.Traps{}
+	for address, function := range h.entries {
+		if len(function.sizes) > 0 && !h.live {
+			traps[rsp.At(address)] = ""
+		} else if function.frees && h.start != 0 {
+			traps[rsp.At(address)] = rsp.Equals(rsp.RDI, h.start).String()
+		}
+	}
+	for _, call := range h.inCall {
+		traps[rsp.At(call.goesTo)] = ""
+	}
+	return traps
+}
+
+func (h *heap) stopped(r *probe, l leg) error {
+	regs, err := r.Registers()
+	if err != nil {
+		return err
+	}
+	if h.passed++; h.passed%checkEvery == 0 {
+		caller.Progress(r.ctx, fmt.Sprintf("Passed %d calls of the allocator.", h.passed/2))
+		if _, err := h.inTime(r, l); err != nil {
+			return err
+		}
+	}
+	tid := r.Stop().Tid
+	if call := h.inCall[tid]; call != nil && regs[rsp.RSP] <= call.regs[rsp.RSP] {
+		return nil // the allocator is calling itself
+	} else if call != nil {
+		if delete(h.inCall, tid); regs[rsp.RIP] == call.goesTo {
+			return h.returned(r, l, call, regs[rsp.RAX])
+		}
+	}
+	function, ok := h.entries[regs[rsp.RIP]]
+	if !ok {
+		return nil
+	}
+	call := &heapCall{allocator: function, regs: regs}
+	if call.goesTo, err = r.word(regs[rsp.RSP]); err != nil {
+		return err
+	}
+	if h.inCall[tid] = call; len(function.sizes) == 0 {
+		return h.free(r, l, call)
+	}
+	return nil
+}
+
+// inTime reports whether the replay is still within the leg and not past the session's moment.
+func (h *heap) inTime(r *probe, l leg) (bool, error) {
+	here, err := r.Here()
+	h.done = h.now.Before(here.Moment) || (l.until != 0 && here.Event >= l.until)
+	return !h.done, err
+}
+
+func (h *heap) free(r *probe, l leg, call *heapCall) error {
+	if call.regs[rsp.RDI] != h.start || h.start == 0 {
+		return nil
+	}
+	kind := freed
+	if !h.live {
+		kind = freedAgain
+	}
+	ok, err := h.note(r, l, kind, fmt.Sprintf("%s(%#x)", call.name, h.start), h.start, h.size)
+	h.live = h.live && !ok
+	return err
+}
+
+func (h *heap) returned(r *probe, l leg, call *heapCall, result uint64) (err error) {
+	if len(call.sizes) == 0 {
+		return nil
+	}
+	size := uint64(1)
+	for _, register := range call.sizes {
+		size *= call.regs[register]
+	}
+	if call.name == "posix_memalign" {
+		if result, err = r.word(call.regs[rsp.RDI]); err != nil {
+			return err
+		}
+	}
+	if call.frees && h.live && call.regs[rsp.RDI] == h.start && result == h.start {
+		h.size = size // resized in place
+		return nil
+	} else if call.frees && (result != 0 || size == 0) {
+		if err := h.free(r, l, call); err != nil {
+			return err
+		}
+	}
+	if h.pointer-result >= max(size, 1) {
+		return nil
+	}
+	kind := allocated
+	if h.total > 0 {
+		kind = reused
+	}
+	ok, err := h.note(r, l, kind, fmt.Sprintf("%s(%d)", call.name, size), result, size)
+	if ok {
+		h.start, h.size, h.live = result, size, true
+	}
+	return err
+}
+
+// note records an event with its stack, unless it is past the session's moment.
+func (h *heap) note(r *probe, l leg, kind, call string, start, size uint64) (bool, error) {
+	if ok, err := h.inTime(r, l); !ok || err != nil {
+		return false, err
+	}
+	site, _, frames, err := r.where()
+	if err != nil {
+		return false, err
+	}
+	stack, _, err := r.Stack(r.ctx, max(0, frames.User().Level-1), heapStack, false)
+	if err != nil {
+		return false, err
+	}
+	here, err := r.Here()
+	h.total++
+	h.events = append(h.events[max(0, len(h.events)+1-maxHeapEvents):], HeapEvent{
+		Event: kind, Site: site, Call: call, Address: view.Hex(start), Size: size, Stack: stackOf(stack),
+		Pid: r.Target.Process.Pid, ThreadID: r.Target.ThreadNumber(here.Tid), Moment: here.String(),
+	})
+	return true, err
+}

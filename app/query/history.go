@@ -1,0 +1,258 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/moment"
+	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/rrtrace"
+	"github.com/rrscope/rrscope/app/rsp"
+	"github.com/rrscope/rrscope/app/session"
+	"github.com/rrscope/rrscope/app/view"
+	"github.com/rrscope/rrscope/app/x86"
+)
+
+// HistoryRequest asks for the writes to some memory.
+type HistoryRequest struct {
+	ExpressionRequest
+	Limit        int  `json:"limit,omitempty" default:"50" min:"1" jsonschema:"The most writes in one reply."`
+	WholeProcess bool `json:"whole_process,omitempty" jsonschema:"For a variable on the stack, also list what other calls wrote to the same address."`
+}
+
+// History lists every write to the memory that an expression names, oldest first.
+func (s *Service) History(ctx context.Context, request HistoryRequest) (History, error) {
+	expression, err := session.Line("expression", request.Expression)
+	if err != nil {
+		return History{}, err
+	}
+	option := 0
+	if request.WholeProcess {
+		option = 1
+	}
+	return fromSession(ctx, s, request.Ref, request.FrameNum, func(ctx context.Context, p standpoint) (History, error) {
+		writes, h, progress, err := page[Write](ctx, s, pageRequest{
+			question: ask(p.trace.ID, "value_history", p.terms(expression, option)), sessionID: p.sessionID, Page: request.Page, limit: request.Limit,
+			body: func(ctx context.Context, out *scan) error {
+				w := &watcher{out: out, expression: expression, shown: map[string]string{}}
+				return s.watchAll(ctx, p, w, request.WholeProcess)
+			},
+		})
+		if err != nil {
+			return History{}, err
+		}
+		history := History{Expression: expression, Address: h.Address, Span: h.Note, Writes: writes, Progress: progress}
+		return history, keep(ctx, s, p.sessionID, "value_history", expression+" "+h.Address, request.Page, history)
+	})
+}
+
+// watcher lists the writes to one piece of memory.
+type watcher struct {
+	out        *scan
+	expression string
+	memory     x86.Location
+	pinned     string
+	owner      *replay.Call // the call whose stack holds it, if the search keeps to that
+	value      []byte
+	shown      map[string]string // formatted values, by their bytes
+
+	// What is known of the instruction before each address, in the present leg.
+	writers    map[uint64]*writer
+	notReaders rsp.Condition
+	readers    int
+}
+
+// writer is an instruction that touched the memory.
+type writer struct {
+	writes bool
+	site   *view.Site // if it is in the user's own code, and so needs no look at the stack
+}
+
+func (s *Service) watchAll(ctx context.Context, p standpoint, w *watcher, wholeProcess bool) error {
+	legs, err := lineage(p.target)
+	if err != nil {
+		return err
+	}
+	after, _ := moment.Parse(w.out.describe(nil).After) // zero for a new scan
+	var entered moment.Moment
+	if err := s.driveFrom(ctx, p, func(r *probe) (err error) {
+		if err = w.begin(r, wholeProcess); err == nil && w.owner != nil && after.IsZero() {
+			entered, err = w.enterOwner(r, p.selection.Tid)
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	from := after
+	if from.IsZero() {
+		from = entered
+	}
+	legs = legs[max(0, slices.IndexFunc(legs, func(l leg) bool { return l.holds(from) })):]
+	for _, l := range legs {
+		if err := s.drive(ctx, l.Target, func(r *probe) error { return w.watch(r, l, from) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *watcher) begin(r *probe, wholeProcess bool) error {
+	value, err := r.Locate(r.ctx, w.expression)
+	if err != nil {
+		return err
+	}
+	if err := session.Watchable(w.expression, value); err != nil {
+		return err
+	}
+	w.memory = x86.Location{Kind: x86.Memory, Start: value.Address, Size: value.Size}
+	if fits, err := r.Fits(rsp.Traps{w.trap(): ""}); err != nil {
+		return err
+	} else if !fits {
+		return fault.New(fault.Limit, "%s spans more than four aligned words, which is all that the processor can watch.", w.expression).
+			Then("Ask about one member or element of it.")
+	}
+	if w.pinned, err = r.Pin(r.ctx, w.expression); err != nil {
+		return err
+	}
+	span := "The whole life of the process."
+	if level, err := r.OwnerOf(r.ctx, value.Address); err != nil {
+		return err
+	} else if level >= 0 && !wholeProcess {
+		call, err := r.CallAt(r.ctx, level, false)
+		if err != nil {
+			return err
+		}
+		if call.Entry != 0 {
+			w.owner, span = &call, fmt.Sprintf("This call of %s, whose stack holds it.", call.Function)
+		}
+	}
+	w.out.describe(func(h *heading) { h.Address, h.Note = view.Hex(value.Address), span })
+	return nil
+}
+
+// enterOwner returns the start of the owning call, or zero if that was before a fork.
+func (w *watcher) enterOwner(r *probe, tid int) (moment.Moment, error) {
+	if err := r.enter(*w.owner, tid); err != nil || r.Stop().Start {
+		return moment.Moment{}, err
+	}
+	here, err := r.Here()
+	return here.Moment, err
+}
+
+// rr's write watchpoints miss a write of the value that is already there, so this one takes reads too.
+func (w *watcher) trap() rsp.Trap {
+	return rsp.Trap{Kind: rsp.Access, Address: w.memory.Start, Size: w.memory.Size}
+}
+
+// watch lists the writes in one leg, from a moment if that is in it.
+func (w *watcher) watch(r *probe, l leg, from moment.Moment) (err error) {
+	if l.holds(from) {
+		err = r.Seek(from)
+	} else {
+		err = r.Rewind()
+	}
+	if err != nil {
+		return err
+	}
+	w.writers, w.notReaders, w.readers = map[uint64]*writer{}, nil, 0
+	if w.value, err = r.Read(w.memory.Start, w.memory.Size); err != nil {
+		return err
+	}
+	ends := rsp.Traps{}
+	if w.owner != nil {
+		ends[rsp.At(w.owner.Return)] = rsp.Equals(rsp.RSP, w.owner.Base).String()
+	}
+	for {
+		traps := maps.Clone(ends)
+		traps[w.trap()] = w.notReaders.String()
+		if stop, err := r.Run(replay.Forward, traps); err != nil || !stop.Watch {
+			return err
+		}
+		here, err := r.Here()
+		if err != nil || (l.until != 0 && here.Event >= l.until) {
+			return err
+		}
+		if err := w.touched(r, here); err != nil {
+			return err
+		}
+	}
+}
+
+// touched records the access that has just happened, if it was a write.
+func (w *watcher) touched(r *probe, here replay.Position) error {
+	now, err := r.Read(w.memory.Start, w.memory.Size)
+	if err != nil {
+		return err
+	}
+	by, err := w.writerBefore(r, here)
+	before := w.value
+	if w.value = now; err != nil || (!by.writes && slices.Equal(before, now)) || len(before) < len(now) || len(now) < w.memory.Size {
+		return err // a read, or the memory came or went
+	}
+	row := Write{Pid: r.Target.Process.Pid, ThreadID: r.Target.ThreadNumber(here.Tid), Moment: here.String()}
+	if by.site != nil {
+		row.Site = *by.site
+	} else if row.Site, row.Via, _, err = r.where(); err != nil {
+		return err
+	}
+	if here.AfterSyscall() {
+		frame, err := r.lastSyscall(here)
+		if row.Via = "system call " + rrtrace.SyscallName(frame.Syscall); err != nil {
+			return err
+		}
+	}
+	if row.Before, err = w.show(r, before); err != nil {
+		return err
+	}
+	if row.After, err = w.show(r, now); err != nil {
+		return err
+	}
+	return add(w.out, row, row.Moment)
+}
+
+// writerBefore identifies the instruction that has just run: a watchpoint stops after it.
+func (w *watcher) writerBefore(r *probe, here replay.Position) (*writer, error) {
+	if here.Cursor != 0 { // inside a string instruction, which has written just behind rdi
+		return &writer{writes: here.Cursor-w.memory.Start-1 < uint64(w.memory.Size)+64}, nil
+	}
+	if known := w.writers[here.PC]; known != nil {
+		return known, nil
+	}
+	code, err := r.InstructionsBefore(r.ctx, here.PC)
+	if err != nil || len(code) == 0 {
+		return &writer{}, err
+	}
+	in := code[len(code)-1]
+	by := &writer{writes: in.WritesMemory() && in.Mnemonic != "call" && in.Mnemonic != "movs" && in.Mnemonic != "syscall"}
+	w.writers[here.PC] = by
+	reads := slices.ContainsFunc(in.Operands, func(o x86.Operand) bool { return o.Kind == x86.Memory }) && !in.WritesMemory() && in.Mnemonic != "nop"
+	if reads && w.readers < maxReaders { // rr passes over these by itself from now on
+		w.notReaders, w.readers = w.notReaders.And(rsp.Equals(rsp.RIP, here.PC).Not()), w.readers+1
+	}
+	if !by.writes {
+		return by, nil
+	}
+	place, err := r.PlaceOf(r.ctx, in.Address)
+	if place.User {
+		by.site = new(r.sources.Site(place.Place()))
+	}
+	return by, err
+}
+
+func (w *watcher) show(r *probe, raw []byte) (string, error) {
+	if text, ok := w.shown[string(raw)]; ok {
+		return text, nil
+	}
+	texts, err := r.Format(r.ctx, w.pinned, raw)
+	if err != nil {
+		return "", err
+	}
+	if len(w.shown) > 1000 {
+		clear(w.shown)
+	}
+	w.shown[string(raw)] = view.Shorten(texts[0], 200)
+	return w.shown[string(raw)], nil
+}

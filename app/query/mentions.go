@@ -1,0 +1,82 @@
+package query
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rrscope/rrscope/app/replay"
+)
+
+const maxMentions = 40
+
+// mention is something that a line of source names, with its value.
+type mention struct {
+	replay.Value
+	expression    string
+	before, after string // the rest of the line on each side
+}
+
+var (
+	commentsAndLiterals = regexp.MustCompile(`//.*|/\*.*?\*/|"(\\.|[^"\\])*"|'(\\.|[^'\\])'`)
+	identifier          = regexp.MustCompile(`[A-Za-z_]\w*(::[A-Za-z_]\w*)*`)
+	// A member or a subscript that is free of side effects.
+	selector = regexp.MustCompile(`^((\.|->)[A-Za-z_]\w*|\[[\w.]+(->\w+)*( ?[-+*%] ?\w+)?\])`)
+)
+
+// mentioned returns every variable, member and element that a line might name, each before those built on it.
+func mentioned(line string) (all []mention) {
+	line = commentsAndLiterals.ReplaceAllString(line, "0")
+	for _, span := range identifier.FindAllStringIndex(line, -1) {
+		start, end := span[0], span[1]
+		before := line[:start]
+		if strings.HasSuffix(before, ".") || strings.HasSuffix(before, "->") || (start > 0 && '0' <= line[start-1] && line[start-1] <= '9') {
+			continue
+		}
+		for size := 1; size > 0 && !strings.HasPrefix(line[end:], "("); end += size {
+			all = append(all, mention{expression: line[start:end], before: strings.TrimSpace(before), after: strings.TrimSpace(line[end:])})
+			size = len(selector.FindString(line[end:]))
+		}
+	}
+	return all[:min(len(all), maxMentions)]
+}
+
+// mentions returns those of a frame's line that are stored somewhere, or optimised out. It leaves that frame selected.
+func (r *probe) mentions(frame replay.Frame) (found []mention, err error) {
+	if _, err := r.Select(r.ctx, replay.Selection{Tid: r.Stop().Tid, Level: frame.Level}); err != nil {
+		return nil, err
+	}
+	candidates := mentioned(r.sources.Site(frame.Place()).Source)
+	var expressions []string
+	for _, candidate := range candidates {
+		expressions = append(expressions, candidate.expression)
+	}
+	values, err := r.LocateEach(r.ctx, expressions)
+	for i, value := range values {
+		repeated := slices.ContainsFunc(found, func(m mention) bool { return m.expression == expressions[i] })
+		if value != nil && !repeated && (value.Address != 0 || value.Register != "" || value.OptimizedOut) {
+			candidates[i].Value = *value
+			found = append(found, candidates[i])
+		}
+	}
+	return found, err
+}
+
+func (m mention) dereferenced() bool {
+	return strings.HasPrefix(m.after, "->") || strings.HasPrefix(m.after, "[") || strings.HasSuffix(m.before, "*") ||
+		(m.Pointer && strings.HasPrefix(m.after, "."))
+}
+
+func (m mention) divides() bool {
+	before := strings.TrimRight(m.before, "(= ")
+	return strings.HasSuffix(before, "/") || strings.HasSuffix(before, "%")
+}
+
+// assigned reports whether the line only writes it.
+func (m mention) assigned() bool {
+	return (strings.HasPrefix(m.after, "=") && !strings.HasPrefix(m.after, "==")) || strings.HasPrefix(m.after, ":=")
+}
+
+func (m mention) followable() bool {
+	return !m.OptimizedOut && m.Size <= maxTracked && !m.assigned()
+}

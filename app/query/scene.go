@@ -1,0 +1,79 @@
+package query
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rrscope/rrscope/app/moment"
+	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/session"
+	"github.com/rrscope/rrscope/app/view"
+)
+
+const (
+	sceneFrames = 12 // from the user's own outwards
+	// Of the library frames inside that, this many at each end are shown.
+	libraryFrames = 3
+	localsBudget  = 6000
+	stackBudget   = 5000
+)
+
+// Scene returns what can be seen at a moment of a session's trace. It needs the trace only the first time.
+func (s *Service) Scene(ctx context.Context, sessionID, at string) (Scene, error) {
+	m, err := moment.Parse(at)
+	if err != nil {
+		return Scene{}, err
+	}
+	stored, err := s.sessions.Load(ctx, session.Ref{SessionID: sessionID})
+	if err != nil {
+		return Scene{}, err
+	}
+	return recall(ctx, s, ask(stored.Row.TraceID, "scene", m.String()), func() (scene Scene, err error) {
+		p := standpoint{at: m, selection: replay.Selection{Tid: m.Tid}}
+		if p.trace, err = s.sessions.Trace(stored); err != nil {
+			return scene, err
+		}
+		if p.target, err = replay.TargetOf(p.trace, m); err != nil {
+			return scene, err
+		}
+		err = s.driveFrom(ctx, p, func(r *probe) (err error) {
+			scene, _, err = r.scene(m.Tid, 20)
+			return err
+		})
+		return scene, err
+	})
+}
+
+// scene describes a thread here, with so many lines of source on each side. It leaves the user's frame selected.
+func (r *probe) scene(tid, margin int) (scene Scene, frames replay.Frames, err error) {
+	if _, err = r.Select(r.ctx, replay.Selection{Tid: tid}); err != nil {
+		return scene, nil, err
+	}
+	if scene.Site, _, frames, err = r.where(); err != nil {
+		return scene, nil, err
+	}
+	user := frames.User()
+	stack, _, err := r.Stack(r.ctx, 0, user.Level+sceneFrames, false)
+	if err != nil {
+		return scene, nil, err
+	}
+	if user.Level > 2*libraryFrames {
+		stack = slices.Delete(stack, libraryFrames, user.Level-libraryFrames)
+	}
+	if _, err = r.Select(r.ctx, replay.Selection{Tid: tid, Level: user.Level}); err != nil {
+		return scene, nil, err
+	}
+	locals, err := r.Variables(r.ctx, false)
+	if err != nil {
+		return scene, nil, err
+	}
+	here, err := r.Here()
+	scene.Moment, scene.Pid, scene.ThreadID, scene.FrameNum = here.String(), r.Target.Process.Pid, r.Target.ThreadNumber(tid), user.Level
+	scene.Stack, scene.Locals = view.Fit(stackOf(stack), stackBudget), view.Fit(view.Brief(locals, 400), localsBudget)
+	if file, missing := r.sources.Find(scene.Place); missing != nil {
+		scene.Missing = missing.Error()
+	} else {
+		scene.Listing = file.Around(user.Line, margin, margin)
+	}
+	return scene, frames, err
+}

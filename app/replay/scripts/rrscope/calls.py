@@ -1,0 +1,158 @@
+"""Running calls: their extent, arguments and return values."""
+
+import contextlib
+import itertools
+import re
+from typing import TypedDict
+
+import gdb
+
+from . import code, frames, printers, values
+
+RUNTIME_SEARCH = 200
+
+
+class Call(frames.Frame):
+    entry: int
+    base: int
+    inlined: bool
+    lines: dict[int, int]
+    return_to: int
+
+
+class Shortcut(TypedDict):
+    name: str
+    kind: str
+    size: int
+    code: list[str]
+
+
+def call_at(level: int, with_lines: bool) -> Call:
+    frame = next(itertools.islice(frames.walk(), level, None))
+    inlined = frame.type() == gdb.INLINE_FRAME
+    while frame.type() == gdb.INLINE_FRAME:
+        frame = frame.older()
+    with gdb.with_parameter("backtrace past-main", True):
+        caller = frame.older()
+        while caller is not None and caller.type() == gdb.TAILCALL_FRAME:
+            caller = caller.older()
+        base, return_to = (int(caller.read_register("sp")), caller.pc()) if caller else (0, 0)
+    frame = next(f for f in itertools.islice(frames.walk(), level, None) if f.type() != gdb.INLINE_FRAME)
+    function = frame.function()
+    return Call(
+        **frames.describe(frame),
+        entry=int(function.value().address) if function else 0,
+        base=base,
+        return_to=return_to,
+        inlined=inlined,
+        lines=lines_of(function) if with_lines and function else {},
+    )
+
+
+def lines_of(function: gdb.Symbol) -> dict[int, int]:
+    entry = int(function.value().address)
+    block = code.function_block(entry)
+    lines = {}
+    for row in function.symtab.linetable():
+        if row.line > 0 and block.start <= row.pc < block.end and code.function_block(row.pc).start == block.start:
+            lines[row.pc] = row.line
+    return lines
+
+
+def owner_of(address: int) -> int:
+    # A leaf function keeps its variables below the stack pointer, in the red zone.
+    if address < int(gdb.newest_frame().read_register("sp")) - 128:
+        return -1
+    for frame in itertools.islice(frames.walk(), RUNTIME_SEARCH):
+        if frame.type() != gdb.INLINE_FRAME and address < call_at(frame.level(), False)["base"]:
+            return frame.level()
+    return -1
+
+
+def leaves(kind: gdb.Type, offset: int = 0) -> list[tuple[int, gdb.Type]]:
+    kind = kind.strip_typedefs()
+    if kind.code == gdb.TYPE_CODE_ARRAY:
+        step = kind.target().sizeof
+        return [leaf for at in range(0, kind.sizeof, step) for leaf in leaves(kind.target(), offset + at)]
+    if kind.code in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION):
+        members = [field for field in kind.fields() if hasattr(field, "bitpos")]
+        return [leaf for field in members for leaf in leaves(field.type, offset + (field.bitpos or 0) // 8)]
+    return [(offset, kind)]
+
+
+def returned(kind: gdb.Type, language: str, first_argument: int) -> gdb.Value | None:
+    """Apply the System V calling convention. Rust and Go follow it only for one word."""
+    frame = gdb.newest_frame()
+    plain = kind.strip_typedefs()
+    aggregate = plain.code in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
+    rax = int(frame.read_register("rax")) % 2**64
+    if language not in ("c", "c++") and (aggregate or kind.sizeof > 8):
+        return None
+    if plain.code == gdb.TYPE_CODE_FLT and kind.sizeof > 8:
+        return frame.read_register("st0")
+    # A small class with a destructor is also built in the caller's memory, whose address comes back in rax.
+    built_in_place = language == "c++" and rax == first_argument and rax >= int(frame.read_register("sp"))
+    if aggregate and (kind.sizeof > 16 or built_in_place):
+        return gdb.Value(rax).cast(kind.pointer()).dereference()
+    integers, floats, raw = iter(("rax", "rdx")), iter(("xmm0", "xmm1")), b""
+    for word in range(0, kind.sizeof, 8):
+        parts = [leaf for at, leaf in leaves(kind) if at < word + 8 and at + leaf.sizeof > word]
+        floating = parts and all(leaf.code == gdb.TYPE_CODE_FLT for leaf in parts)
+        raw += frame.read_register(next(floats if floating else integers)).bytes[:8]
+    return gdb.Value(raw, kind)
+
+
+def return_value(entry: int, first_argument: int) -> str:
+    block = code.function_block(entry) if entry else None
+    if block is None:
+        return f"{int(gdb.newest_frame().read_register('rax')) % 2**64:#x} (rax: there is no debug info)"
+    kind = block.function.type.target()
+    if kind is None or kind.code == gdb.TYPE_CODE_VOID or kind.sizeof == 0:
+        return "void"
+    file = block.function.symtab.filename
+    language = {"c": "c", "rs": "rust", "go": "go"}.get(file.rpartition(".")[2], "c++")
+    printers.load(language)
+    try:
+        value = returned(kind, language, first_argument)
+        return f"<a {kind}, which cannot be decoded here>" if value is None else values.text(value, values.BRIEF)
+    except gdb.error as error:
+        return f"<{error}>"
+
+
+def is_text(kind: gdb.Type) -> bool:
+    return (kind.sizeof == 1 and kind.code in values.INTEGERS) or "basic_string" in str(kind) or "char" in str(kind)[:8]
+
+
+def simple_kind(kind: gdb.Type, argument: bool) -> str:
+    """How the service can show a value by itself, or "" if gdb must."""
+    kind = kind.strip_typedefs()
+    if kind.code == gdb.TYPE_CODE_BOOL:
+        return "bool"
+    if kind.code == gdb.TYPE_CODE_INT and 1 < kind.sizeof <= 8:
+        return "signed" if kind.is_signed else "unsigned"
+    if kind.code not in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF):
+        return ""
+    target = kind.target().strip_typedefs()
+    if is_text(target) or target.code == gdb.TYPE_CODE_FUNC:
+        return ""
+    if kind.code == gdb.TYPE_CODE_PTR:
+        return "pointer"
+    # As in a backtrace, an object passed by reference shows as its address. `print` can ask for more.
+    return "reference" if argument and target.code == gdb.TYPE_CODE_STRUCT else ""
+
+
+def shortcut(expression: str, argument: bool) -> Shortcut:
+    result = Shortcut(name=expression, kind="", size=0, code=[])
+    with contextlib.suppress(gdb.error, RuntimeError):
+        kind = values.parse(expression).type
+        result["kind"], result["size"] = simple_kind(kind, argument), kind.sizeof
+        if result["kind"]:
+            listing = gdb.execute(f"maintenance agent-eval {expression}", to_string=True)
+            result["code"] = re.findall(r"^\s*\d+\s+(.+?)\s*$", listing, re.MULTILINE)
+    return result
+
+
+def shortcuts(arguments: bool, expressions: list[str]) -> list[Shortcut]:
+    if arguments:
+        expressions = [symbol.name for symbol in values.symbols(gdb.selected_frame()) if symbol.is_argument]
+    return [shortcut(expression, arguments) for expression in expressions]

@@ -1,0 +1,59 @@
+"""Names for addresses."""
+
+import contextlib
+import itertools
+import re
+
+import gdb
+
+from . import frames, values
+
+FRAMES_SEARCHED = 12
+
+
+def member_path(kind: gdb.Type, offset: int, size: int) -> str:
+    kind = kind.strip_typedefs()
+    if str(kind.unqualified()).startswith(("std::", "alloc::", "core::")):
+        return ""
+    if kind.code == gdb.TYPE_CODE_ARRAY and kind.target().sizeof >= size:
+        index, offset = divmod(offset, kind.target().sizeof)
+        return f"[{index}]{member_path(kind.target(), offset, size)}"
+    for field in kind.fields() if kind.code == gdb.TYPE_CODE_STRUCT else []:
+        start = (getattr(field, "bitpos", None) or 0) // 8  # a static member has none
+        if hasattr(field, "bitpos") and start <= offset and offset + size <= start + field.type.sizeof:
+            name = "" if field.is_base_class or not field.name else f".{field.name}"
+            return name + member_path(field.type, offset - start, size)
+    return ""
+
+
+def holding(symbol: gdb.Symbol, value: gdb.Value, address: int, size: int) -> str:
+    if value.type.strip_typedefs().code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF):
+        value = value.referenced_value()
+    start = int(value.address or 0)
+    if start and start <= address and address + size <= start + value.type.sizeof:
+        return symbol.name + member_path(value.type, address - start, size)
+    return ""
+
+
+def pointing(symbol: gdb.Symbol, value: gdb.Value, address: int, size: int) -> str:
+    kind = value.type.strip_typedefs()
+    if kind.code != gdb.TYPE_CODE_PTR or kind.target().strip_typedefs().code != gdb.TYPE_CODE_STRUCT:
+        return ""
+    offset = address - int(value)
+    path = member_path(kind.target(), offset, size) if 0 <= offset < kind.target().sizeof else ""
+    return f"{symbol.name}->{path[1:]}" if path.startswith(".") else ""
+
+
+def name_of(address: int, size: int) -> str:
+    for frame in itertools.islice(frames.walk(), FRAMES_SEARCHED):
+        if not frames.describe(frame)["user"]:
+            continue
+        for match, symbol in itertools.product((holding, pointing), list(values.symbols(frame))):
+            with contextlib.suppress(gdb.error, RuntimeError):
+                if name := match(symbol, symbol.value(frame), address, size):
+                    return name
+    named = re.match(r"(.+?)( \+ \d+)? in section", gdb.execute(f"info symbol {address}", to_string=True))
+    if named is None:
+        return ""
+    symbol = gdb.lookup_global_symbol(named[1]) or gdb.lookup_static_symbol(named[1])
+    return (symbol and holding(symbol, symbol.value(), address, size)) or named[1] + (named[2] or "")

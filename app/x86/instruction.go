@@ -1,0 +1,217 @@
+// Package x86 reads instructions as gdb disassembles them, in Intel syntax, and
+// says where each one takes the bytes that it writes from.
+package x86
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rrscope/rrscope/app/rsp"
+)
+
+// Kind says what an operand or a location is.
+type Kind int
+
+// The kinds.
+const (
+	Other Kind = iota // a segment, mask or x87 register
+	General
+	Vector
+	Memory
+	Immediate
+)
+
+// Location is a run of bytes in memory or in one register.
+type Location struct {
+	Kind     Kind
+	Register int    // an rsp.Register, or the N of xmmN
+	Start    uint64 // the address, or the offset within the register
+	Size     int
+}
+
+// Operand is one operand. A memory operand's Start is not known until it is resolved.
+type Operand struct {
+	Location
+	Base, Index  int // general registers, or -1
+	Scale        uint64
+	Displacement uint64 // or the value of an immediate
+	ThreadLocal  bool   // relative to fs
+}
+
+// Instruction is one decoded instruction.
+type Instruction struct {
+	Address  uint64
+	Length   int
+	Text     string
+	Mnemonic string
+	Repeated bool
+	Masked   bool // by an AVX-512 mask register
+	Operands []Operand
+}
+
+var generalNames = [][4]string{
+	{"rax", "eax", "ax", "al"}, {"rbx", "ebx", "bx", "bl"}, {"rcx", "ecx", "cx", "cl"}, {"rdx", "edx", "dx", "dl"},
+	{"rsi", "esi", "si", "sil"}, {"rdi", "edi", "di", "dil"}, {"rbp", "ebp", "bp", "bpl"}, {"rsp", "esp", "sp", "spl"},
+}
+
+var registers = func() map[string]Location {
+	all := map[string]Location{}
+	for number := range 16 {
+		r := fmt.Sprint("r", number)
+		names := [4]string{r, r + "d", r + "w", r + "b"}
+		if number < len(generalNames) {
+			names = generalNames[number]
+		}
+		for i, name := range names {
+			all[name] = Location{Kind: General, Register: number, Size: 8 >> i}
+		}
+	}
+	for number, name := range []string{"ah", "bh", "ch", "dh"} {
+		all[name] = Location{Kind: General, Register: number, Start: 1, Size: 1}
+	}
+	for number := range 32 {
+		for i, prefix := range []string{"xmm", "ymm", "zmm"} {
+			all[fmt.Sprint(prefix, number)] = Location{Kind: Vector, Register: number, Size: 16 << i}
+		}
+	}
+	return all
+}()
+
+// Register returns the register with a name.
+func Register(name string) (Location, bool) {
+	location, ok := registers[name]
+	return location, ok
+}
+
+// Name returns the name of the whole register that holds a location.
+func (l Location) Name() string {
+	switch {
+	case l.Kind == Vector:
+		return fmt.Sprint("xmm", l.Register)
+	case l.Register < len(generalNames):
+		return generalNames[l.Register][0]
+	}
+	return fmt.Sprint("r", l.Register)
+}
+
+// Overlap returns the part of l that is also in other. Its Size is 0 if there is none.
+func (l Location) Overlap(other Location) Location {
+	start, end := max(l.Start, other.Start), min(l.Start+uint64(l.Size), other.Start+uint64(other.Size))
+	if l.Kind != other.Kind || l.Register != other.Register || start >= end {
+		return Location{}
+	}
+	return Location{Kind: l.Kind, Register: l.Register, Start: start, Size: int(end - start)}
+}
+
+var (
+	prefixes    = []string{"lock", "notrack", "bnd", "data16", "addr32", "cs", "ds", "xacquire", "xrelease", "{evex}", "{vex}"}
+	memorySizes = map[string]int{
+		"BYTE": 1, "WORD": 2, "DWORD": 4, "QWORD": 8, "TBYTE": 10, "OWORD": 16, "XMMWORD": 16, "YMMWORD": 32, "ZMMWORD": 64,
+	}
+	decorations = regexp.MustCompile(`\{[^}]*\}`)
+	terms       = regexp.MustCompile(`[+-]?[^+-]+`)
+)
+
+// Parse decodes the text of an instruction. What it does not recognise becomes an Other operand.
+func Parse(address uint64, length int, text string) Instruction {
+	in := Instruction{Address: address, Length: length, Text: strings.Join(strings.Fields(text), " ")}
+	rest, _, _ := strings.Cut(in.Text, " #")
+	rest, _, _ = strings.Cut(rest, " <")
+	for {
+		in.Mnemonic, rest, _ = strings.Cut(rest, " ")
+		repeats := strings.HasPrefix(in.Mnemonic, "rep")
+		if in.Repeated = in.Repeated || repeats; rest == "" || !(repeats || strings.HasPrefix(in.Mnemonic, "rex") || slices.Contains(prefixes, in.Mnemonic)) {
+			break
+		}
+	}
+	in.Masked = strings.Contains(rest, "{k")
+	for operand := range strings.SplitSeq(decorations.ReplaceAllString(rest, ""), ",") {
+		if operand != "" {
+			in.Operands = append(in.Operands, in.parseOperand(operand))
+		}
+	}
+	return in
+}
+
+// Next returns the address of the following instruction.
+func (in Instruction) Next() uint64 { return in.Address + uint64(in.Length) }
+
+func (in Instruction) parseOperand(text string) Operand {
+	operand := Operand{Base: -1, Index: -1}
+	if register, ok := registers[text]; ok {
+		operand.Location = register
+		return operand
+	}
+	if value, err := strconv.ParseUint(text, 0, 64); err == nil {
+		operand.Kind, operand.Displacement = Immediate, value
+		return operand
+	}
+	if !strings.ContainsAny(text, "[:") {
+		return operand
+	}
+	words := strings.Fields(text)
+	operand.Kind, operand.Size = Memory, memorySizes[words[0]]
+	address := words[len(words)-1]
+	operand.ThreadLocal = strings.HasPrefix(address, "fs:")
+	for _, term := range terms.FindAllString(strings.Trim(address[strings.IndexByte(address, ':')+1:], "[]"), -1) {
+		in.addTerm(&operand, term)
+	}
+	return operand
+}
+
+func (in Instruction) addTerm(operand *Operand, term string) {
+	name, scale, scaled := strings.Cut(strings.TrimLeft(term, "+-"), "*")
+	register, isRegister := registers[name]
+	switch number, _ := strconv.ParseUint(name, 0, 64); {
+	case name == "rip":
+		operand.Displacement += in.Next()
+	case isRegister && register.Kind != General:
+		operand.Kind = Other // a gather or scatter has many addresses
+	case isRegister && scaled:
+		operand.Index = register.Register
+		operand.Scale, _ = strconv.ParseUint(scale, 10, 64)
+	case isRegister:
+		operand.Base = register.Register
+	case term[0] == '-':
+		operand.Displacement -= number
+	default:
+		operand.Displacement += number
+	}
+}
+
+// Machine is the state just before an instruction runs.
+type Machine struct {
+	Regs   rsp.Registers
+	FSBase uint64 // needed only if NeedsFSBase
+	Flags  uint64 // needed only if NeedsFlags
+}
+
+// NeedsFSBase reports whether the instruction addresses thread-local memory.
+func (in Instruction) NeedsFSBase() bool {
+	return slices.ContainsFunc(in.Operands, func(o Operand) bool { return o.ThreadLocal })
+}
+
+// NeedsFlags reports whether what the instruction writes depends on the flags.
+func (in Instruction) NeedsFlags() bool { return strings.HasPrefix(in.Mnemonic, "cmov") }
+
+// Resolve returns the bytes that an operand names.
+func (o Operand) Resolve(m Machine) Location {
+	location := o.Location
+	if o.Kind != Memory {
+		return location
+	}
+	location.Start = o.Displacement
+	if o.Base >= 0 {
+		location.Start += m.Regs[o.Base]
+	}
+	if o.Index >= 0 {
+		location.Start += m.Regs[o.Index] * o.Scale
+	}
+	if o.ThreadLocal {
+		location.Start += m.FSBase
+	}
+	return location
+}

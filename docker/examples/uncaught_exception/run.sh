@@ -1,0 +1,3 @@
+#!/bin/sh
+echo "starting the reader"
+./uncaught_exception || echo "the reader stopped"
