@@ -146,6 +146,9 @@ func (t *tracer) skipNested(r *probe, sp uint64) error {
 
 func (t *tracer) endUnreturned(r *probe) error {
 	t.Ending = fmt.Sprintf("It did not return. During the last line shown, the process %s.", r.Target.Process.Ending())
+	if cutOff(r.Target.Trace, r.Target.Process) {
+		t.Ending = "It had not returned when the recording was cut off, during the last line shown."
+	}
 	if !r.Stop().End {
 		t.Ending = "It did not return: during the last line shown, the process ran another program."
 	}

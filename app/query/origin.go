@@ -135,6 +135,11 @@ func (c *chain) follow(r *probe) error {
 				"It came from %s, but could not be followed further with certainty.", c.at.Describe())}
 			return nil
 		}
+		if literal, err := c.isLiteral(r); err != nil || literal {
+			c.End = ChainEnd{Reason: "constant", Description: "It comes from a literal or constant in the program."}
+			c.act("copied from a literal or constant")
+			return err
+		}
 		w, err := r.lastWrite(c.at)
 		if err == nil {
 			err = c.take(r, w)
@@ -144,6 +149,15 @@ func (c *chain) follow(r *probe) error {
 		}
 	}
 	return nil
+}
+
+// isLiteral spares a search of the whole recording for a write that cannot exist.
+func (c *chain) isLiteral(r *probe) (bool, error) {
+	regs, err := r.Registers()
+	if onStack := c.at.Start-regs[rsp.RSP]+stackReach < 2*stackReach; err != nil || c.at.Kind != x86.Memory || onStack {
+		return false, err
+	}
+	return r.ReadOnly(r.ctx, c.at.Start)
 }
 
 // intact checks that the value really is where the last instruction was thought to take it from.

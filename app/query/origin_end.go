@@ -99,7 +99,7 @@ func (c *chain) endInKernel(r *probe, w write) error {
 func (r *probe) lineValues(frame replay.Frame) (values []view.Var, err error) {
 	mentions, err := r.mentions(frame)
 	for _, m := range mentions {
-		if (m.Scalar || m.OptimizedOut) && len(values) < 8 {
+		if (m.Scalar || m.OptimizedOut) && !m.assigned() && len(values) < 8 {
 			values = append(values, view.Var{Name: m.expression, Value: view.Text(m.Value.Value), Type: view.Text(m.Type)})
 		}
 	}

@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"encoding/binary"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -80,12 +81,25 @@ func (r *probe) where() (site view.Site, via string, frames replay.Frames, err e
 		return site, "", nil, err
 	}
 	if len(frames) > 1 {
-		called := frames[len(frames)-2]
-		if via = shortName(called.Function); via == "" {
-			via = called.Library
+		via, err = r.callee(frames.User(), frames[len(frames)-2])
+	}
+	return r.sources.Site(frames.User().Place()), via, frames, err
+}
+
+var callThroughPLT = regexp.MustCompile(`^call .*<(.+)@(plt|GLIBC.*|Base)>$`)
+
+// callee names what the user's line called. libc's memcpy and its like have no symbols of their own, but the call does.
+func (r *probe) callee(user, called replay.Frame) (string, error) {
+	if called.Function != "" {
+		return shortName(called.Function), nil
+	}
+	code, err := r.InstructionsBefore(r.ctx, user.Address)
+	if len(code) > 0 {
+		if name := callThroughPLT.FindStringSubmatch(code[len(code)-1].Text); name != nil {
+			return shortName(name[1]), err
 		}
 	}
-	return r.sources.Site(frames.User().Place()), via, frames, nil
+	return called.Library, err
 }
 
 // shortName drops the template arguments and parameters from a function's name.

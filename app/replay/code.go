@@ -60,6 +60,11 @@ func (r *Replay) NameOf(ctx context.Context, address uint64, size int) (string, 
 	return call[string](ctx, r, "names.name_of", map[string]uint64{"address": address, "size": uint64(size)})
 }
 
+// ReadOnly reports whether an address is among the literals and constants of the program or a library.
+func (r *Replay) ReadOnly(ctx context.Context, address uint64) (bool, error) {
+	return call[bool](ctx, r, "names.is_read_only", map[string]uint64{"address": address})
+}
+
 // Call is one running call of a function.
 type Call struct {
 	Frame

@@ -123,7 +123,7 @@ func (r *Replay) Run(direction Direction, traps rsp.Traps) (rsp.Stop, error) {
 
 func (r *Replay) runOnce(direction Direction, traps rsp.Traps) (rsp.Stop, error) {
 	if direction == Backward {
-		return r.move(rsp.Motion{Packet: "bc", Threads: r.rr.ThreadID(-1), Traps: traps})
+		return r.move(rsp.Motion{Packet: "bc", Threads: r.rr.ThreadID(-1), Traps: r.withLoaderTraps(traps)})
 	}
 	regs, err := r.Registers()
 	if err != nil {
@@ -139,6 +139,20 @@ func (r *Replay) runOnce(direction Direction, traps rsp.Traps) (rsp.Stop, error)
 		}
 	}
 	return r.move(rsp.Motion{Packet: "vCont;c", Traps: traps})
+}
+
+// withLoaderTraps adds gdb's breakpoints in the dynamic loader, with a condition
+// that never holds. rr searches backwards by replaying from a checkpoint, and if that
+// is from before a library was loaded, it sets the library's breakpoints only after passing another.
+func (r *Replay) withLoaderTraps(traps rsp.Traps) rsp.Traps {
+	all := rsp.Traps{}
+	for trap := range r.proxy.inserted {
+		if trap.Kind == rsp.Breakpoint {
+			all[trap] = rsp.Never.String()
+		}
+	}
+	maps.Copy(all, traps)
+	return all
 }
 
 // Fits reports whether the processor has room for the watchpoints.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"embed"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net"
 	"os"
@@ -98,9 +97,6 @@ func (l *Launcher) spawn(r *Replay) (*os.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := unix.SetNonblock(pair[0], true); err != nil {
-			return nil, errors.Join(err, unix.Close(pair[0]), unix.Close(pair[1]))
-		}
 		ours[i], theirs[i] = os.NewFile(uintptr(pair[0]), "replay"), os.NewFile(uintptr(pair[1]), "replay")
 		r.own(ours[i])
 		defer theirs[i].Close()
@@ -130,16 +126,15 @@ func (r *Replay) attach(ctx context.Context, handover *os.File) error {
 	if err != nil {
 		return err
 	}
-	defer toRR.Close()
+	r.own(toRR)
 	defer fromGDB.Close()
 	if err := r.loadSymbols(ctx); err != nil {
 		return err
 	}
-	conn, err := r.dial(toRR)
+	conn, err := dial(toRR, r.stderr)
 	if err != nil {
 		return err
 	}
-	r.own(conn)
 	if r.rr, r.stop, err = rsp.Connect(conn, r.Target.Process.Pid); err != nil {
 		return err
 	}
@@ -180,45 +175,4 @@ func (r *Replay) loadSymbols(ctx context.Context) error {
 			Then("If the trace was recorded elsewhere, run `rr pack` on it there.")
 	}
 	return err
-}
-
-// receiveSockets takes what scripts/rrscope/sockets.py sends.
-func receiveSockets(handover *os.File) (toRR, fromGDB *os.File, err error) {
-	raw, err := handover.SyscallConn()
-	if err != nil {
-		return nil, nil, err
-	}
-	control, size := make([]byte, unix.CmsgSpace(2*4)), 0
-	if err := raw.Read(func(fd uintptr) bool {
-		_, size, _, _, err = unix.Recvmsg(int(fd), make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
-		return !errors.Is(err, unix.EAGAIN)
-	}); err != nil {
-		return nil, nil, err
-	}
-	messages, _ := unix.ParseSocketControlMessage(control[:max(size, 0)])
-	if err != nil || len(messages) != 1 {
-		return nil, nil, errors.Join(mi.ErrClosed, err)
-	}
-	fds, err := unix.ParseUnixRights(&messages[0])
-	if err != nil || len(fds) != 2 {
-		return nil, nil, errors.Join(mi.ErrClosed, err)
-	}
-	return os.NewFile(uintptr(fds[0]), "rr"), os.NewFile(uintptr(fds[1]), "gdb"), nil
-}
-
-// dial connects once rr listens, which it does only on reaching the target.
-func (r *Replay) dial(socket *os.File) (net.Conn, error) {
-	address := &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: rrPort}
-	for {
-		err := unix.Connect(int(socket.Fd()), address)
-		if err == nil || errors.Is(err, unix.EISCONN) {
-			return net.FileConn(socket)
-		}
-		select {
-		case <-r.stderr.grew: // rr prints a banner when it listens
-		case <-time.After(100 * time.Millisecond):
-		case <-r.stderr.ended:
-			return nil, fmt.Errorf("%w: %w", rsp.ErrLost, err)
-		}
-	}
 }

@@ -31,7 +31,7 @@ type proxy struct {
 // serveGDB answers gdb's packets until either side is gone.
 func (r *Replay) serveGDB(listener net.Listener) {
 	defer r.Close()
-	socket, err := listener.Accept()
+	socket, err := accept(listener)
 	if err != nil {
 		return
 	}

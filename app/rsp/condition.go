@@ -23,6 +23,9 @@ func constant(value uint64) Condition {
 	return binary.BigEndian.AppendUint64(Condition{opConst64}, value)
 }
 
+// Never does not hold.
+var Never = constant(0)
+
 // Within holds when low <= register < low+size.
 func Within(register Register, low, size uint64) Condition {
 	c := append(append(Condition{opReg, 0, byte(register)}, constant(low)...), opSub)

@@ -12,10 +12,14 @@ struct Config {
 Config first{10}, second{20};
 Config* volatile current = &first;
 
+void parse_file() {
+  for (int line = 0; line < 2000; line++) second.limit = line;
+}
+
 void reload() {
   for (int i = 0; i < 50; i++) {
     current = nullptr;
-    for (volatile int work = 0; work < 2000; work = work + 1) {}
+    parse_file();
     current = i % 2 ? &first : &second;
     sched_yield();
   }

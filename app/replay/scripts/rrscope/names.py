@@ -44,16 +44,29 @@ def pointing(symbol: gdb.Symbol, value: gdb.Value, address: int, size: int) -> s
     return f"{symbol.name}->{path[1:]}" if path.startswith(".") else ""
 
 
+def global_name(address: int, size: int) -> str:
+    named = re.match(r"(.+?)( \+ \d+)? in section", gdb.execute(f"info symbol {address}", to_string=True))
+    if named is None:
+        return ""
+    symbol = gdb.lookup_global_symbol(named[1]) or gdb.lookup_static_symbol(named[1])
+    return (symbol and holding(symbol, symbol.value(), address, size)) or named[1] + (named[2] or "")
+
+
 def name_of(address: int, size: int) -> str:
+    with contextlib.suppress(gdb.error, RuntimeError):
+        if name := global_name(address, size):
+            return name
     for frame in itertools.islice(frames.walk(), FRAMES_SEARCHED):
         if not frames.describe(frame)["user"]:
             continue
         for match, symbol in itertools.product((holding, pointing), list(values.symbols(frame))):
             with contextlib.suppress(gdb.error, RuntimeError):
                 if name := match(symbol, symbol.value(frame), address, size):
-                    return name
-    named = re.match(r"(.+?)( \+ \d+)? in section", gdb.execute(f"info symbol {address}", to_string=True))
-    if named is None:
-        return ""
-    symbol = gdb.lookup_global_symbol(named[1]) or gdb.lookup_static_symbol(named[1])
-    return (symbol and holding(symbol, symbol.value(), address, size)) or named[1] + (named[2] or "")
+                    return name if frame.language() in ("c", "c++") else name.replace("->", ".")
+    return ""
+
+
+def is_read_only(address: int) -> bool:
+    """Whether an address is among the literals and constants of the program or a library."""
+    sections = re.findall(r"(0x[0-9a-f]+) - (0x[0-9a-f]+) is \.rodata", gdb.execute("info files", to_string=True))
+    return any(int(start, 16) <= address < int(end, 16) for start, end in sections)

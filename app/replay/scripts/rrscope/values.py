@@ -19,6 +19,8 @@ class Limits(NamedTuple):
 WHOLE = Limits(elements=200, characters=4000, depth=5)
 BRIEF = Limits(elements=12, characters=200, depth=3)
 
+COMPILERS_OWN = ("__for_", "__in_chrg", "__vtt_parm", "__PRETTY_FUNCTION__", "__func__", "~r")
+
 _type_names: dict[str, str] = {}
 
 
@@ -75,7 +77,7 @@ def symbols(frame: gdb.Frame) -> Iterator[gdb.Symbol]:
     visible: dict[str, gdb.Symbol] = {}
     while block is not None:
         for symbol in block:
-            if (symbol.is_variable or symbol.is_argument) and not symbol.name.startswith("__for_"):
+            if (symbol.is_variable or symbol.is_argument) and not symbol.name.startswith(COMPILERS_OWN):
                 visible.setdefault(symbol.name, symbol)
         block = None if block.function else block.superblock
     yield from sorted(visible.values(), key=lambda symbol: not symbol.is_argument)
