@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -109,6 +111,28 @@ func (b *browser) emulate(width int64, scheme string) {
 		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 	})
 	must(b.t, err)
+}
+
+// watchConsole returns a function that lists the script errors and breaches of the content policy so far.
+func (b *browser) watchConsole() func() []string {
+	var mutex sync.Mutex
+	var complaints []string
+	messages := chromedp.Console(b.ctx)
+	go func() {
+		for message, err := range messages {
+			// A refused sign-in and a restart each fail a request.
+			if err == nil && !strings.Contains(message.Text, "Failed to load resource") {
+				mutex.Lock()
+				complaints = append(complaints, message.Text)
+				mutex.Unlock()
+			}
+		}
+	}()
+	return func() []string {
+		mutex.Lock()
+		defer mutex.Unlock()
+		return slices.Clone(complaints)
+	}
 }
 
 // inspect checks what must hold on every page.

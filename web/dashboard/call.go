@@ -14,7 +14,6 @@ const (
 	bytesPerPage = 200_000 // of arguments and replies, which is what a page's time goes on
 	maxInline    = 1500    // a larger call's JSON is fetched when it is opened
 	maxSubject   = 160
-	maxResult    = 400
 )
 
 // spot is a moment with what the history says is there.
@@ -30,12 +29,13 @@ func spotAt(sessionID, moment string, site view.Site) spot {
 // call is an audit row, made readable.
 type call struct {
 	store.AuditRow
-	Number                int64 // within its session; 0 where that is not shown
-	Verb, Subject, Result string
-	Spot                  spot // where it left the session or pointed
-	Signal                string
-	Exhibit               exhibit
-	Inline                bool
+	Number        int64 // within its session; 0 where that is not shown
+	Verb, Subject string
+	Result        []span
+	Spot          spot // where it left the session or pointed
+	Signal        string
+	Exhibit       exhibit
+	Inline        bool
 }
 
 // ShownArguments is the call's arguments, for display.
@@ -59,7 +59,7 @@ func readCall(row store.AuditRow) call {
 	case c.Subject != "" && phrase.argument == "count":
 		c.Subject = "×" + c.Subject
 	}
-	c.Subject, c.Result = view.Shorten(c.Subject, maxSubject), view.Shorten(resultOf(row, phrase, arguments, reply), maxResult)
+	c.Subject, c.Result = view.Shorten(c.Subject, maxSubject), resultOf(row, phrase, arguments, reply)
 	if row.Outcome == store.OK && row.Tool != "wait" { // a job's result has a row of its own
 		c.Spot, c.Exhibit = spotIn(row.SessionID, reply), exhibitOf(row)
 		c.Signal = field[session.Signal](reply, "signal").Name
@@ -67,14 +67,14 @@ func readCall(row store.AuditRow) call {
 	return c
 }
 
-func resultOf(row store.AuditRow, p phrase, arguments, reply object) string {
+func resultOf(row store.AuditRow, p phrase, arguments, reply object) []span {
 	switch {
 	case row.Outcome == store.Running:
-		return strings.TrimSpace("Still running when it answered. " + reply.text("progress"))
+		return sentence("Still running when it answered. " + reply.text("progress"))
 	case row.Outcome != store.OK:
-		return cmp.Or(reply.text("err_msg"), row.Reply)
+		return sentence(cmp.Or(reply.text("err_msg"), row.Reply))
 	case row.Tool == "note":
-		return arguments.text("text")
+		return sentence(arguments.text("text"))
 	case p.result != nil:
 		return p.result(reply)
 	}

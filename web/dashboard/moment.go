@@ -46,7 +46,7 @@ func (d *dashboard) showMoment(c echo.Context) error {
 	page := momentPage{
 		Row: s.Row, At: at, Link: d.PublicURL + momentURL(s.Row.ID, name), Failure: name == i.Failure.Moment,
 		Notes:    i.placeNotes(last(slices.DeleteFunc(slices.Clone(i.Notes), func(n store.Note) bool { return n.Moment != name }), notesShown)),
-		Timeline: drawTimeline(i, name, true),
+		Timeline: drawTimeline(i, name),
 	}
 	if page.Scene, err = d.queries().Scene(ctx, s.Row.ID, name); fault.CodeOf(err) != fault.Internal {
 		page.Scene, page.Problem = i.rememberedScene(name), err.Error()

@@ -1,19 +1,10 @@
 package dashboard
 
-import (
-	"cmp"
-	"encoding/json"
-	"fmt"
-	"strings"
-
-	"github.com/rrscope/rrscope/app/view"
-)
-
 // A phrase says how a tool's call reads: "Printed" `total` "42".
 type phrase struct {
 	verb     string
-	argument string                    // the one that names its subject
-	result   func(reply object) string // nil for the reply's own sentence, if it has one
+	argument string // the one that names its subject
+	result   result // nil for the reply's own sentence, if it has one
 }
 
 var phrases = map[string]phrase{
@@ -35,14 +26,14 @@ var phrases = map[string]phrase{
 	"output":        {"Read the output", "pattern", total("line")},
 	"note":          {"Wrote a note", "", nil},
 	"report":        {"Made the report", "", nil},
-	"wait":          {"Waited for a long call", "", func(object) string { return "It had finished." }},
+	"wait":          {"Waited for a long call", "", func(object) []span { return sentence("It had finished.") }},
 
-	"session_create": {"Opened a session on", "trace", says("At the start of `%s`.", "program")},
+	"session_create": {"Opened a session on", "trace", quotes("At the start of ", "program", ".")},
 	"session_list":   {"Listed the sessions", "", count("sessions", "session")},
 	"session_close":  {"Closed the session", "", nil},
 	"rr_replay":      {"Opened a session on", "rr_trace_dir", nil},
 
-	"goto":             {"Went to a moment", "", says("`%s`", "source")},
+	"goto":             {"Went to a moment", "", quotes("", "source", "")},
 	"continue":         {"Ran forwards", "", nil},
 	"reverse_continue": {"Ran backwards", "", nil},
 	"step":             {"Stepped forwards, into calls", "count", stepped},
@@ -60,7 +51,7 @@ var phrases = map[string]phrase{
 	"interrupt":        {"Interrupted", "", nil},
 
 	"breakpoint_set":     {"Set a breakpoint at", "location", says("Breakpoint %s.", "breakpoint_id")},
-	"watchpoint_set":     {"Watched", "expression", says("It is now `%s`.", "value")},
+	"watchpoint_set":     {"Watched", "expression", quotes("It is now ", "value", ".")},
 	"catch":              {"Set a catchpoint on", "event", says("Catchpoint %s.", "catchpoint_id")},
 	"breakpoint_list":    {"Listed the breakpoints", "", count("breakpoints", "breakpoint")},
 	"breakpoint_delete":  {"Deleted breakpoint", "breakpoint_id", nil},
@@ -74,8 +65,8 @@ var phrases = map[string]phrase{
 	"checkpoint_list":    {"Listed the checkpoints", "", count("checkpoints", "checkpoint")},
 
 	"backtrace":      {"Read the stack", "", stack},
-	"frame_select":   {"Selected frame", "frame_num", says("`%s`", "function")},
-	"print":          {"Printed", "expression", says("`%s`", "value")},
+	"frame_select":   {"Selected frame", "frame_num", quotes("", "function", "")},
+	"print":          {"Printed", "expression", quotes("= ", "value", "")},
 	"locals":         {"Read the locals", "", variables("locals")},
 	"args":           {"Read the arguments", "", variables("args")},
 	"registers":      {"Read the registers", "", registers},
@@ -83,76 +74,11 @@ var phrases = map[string]phrase{
 	"find_in_memory": {"Searched memory for", "pattern", count("addresses", "match")},
 	"threads_list":   {"Listed the threads", "", count("threads", "thread")},
 	"thread_select":  {"Selected thread", "thread_id", nil},
-	"source_list":    {"Read the source", "location", says("`%s`", "file")},
-	"source_path":    {"Looked for the source", "filename", says("`%s`", "fullpath")},
+	"source_list":    {"Read the source", "location", quotes("", "file", "")},
+	"source_path":    {"Looked for the source", "filename", quotes("", "fullpath", "")},
 	"source_files":   {"Listed the source files", "contains", count("files", "file")},
 	"read_file":      {"Read the file", "file_path", nil},
-	"info":           {"Asked gdb for info", "subcommand", says("`%s`", "output")},
-	"gdb_raw":        {"Ran in gdb", "command", says("`%s`", "output")},
-	"run_cmd":        {"Ran in gdb", "cmd", says("`%s`", "cmd_result")},
-}
-
-func ownSentence(reply object) string {
-	return cmp.Or(reply.text("summary"), reply.text("description"), reply.text("note"))
-}
-
-func says(format, name string) func(object) string {
-	return func(reply object) string {
-		if value := strings.TrimSpace(reply.text(name)); value != "" {
-			return fmt.Sprintf(format, view.Shorten(value, maxResult-len(format)))
-		}
-		return cmp.Or(reply.text("error"), ownSentence(reply))
-	}
-}
-
-func count(name, noun string) func(object) string {
-	return func(reply object) string { return plural(len(field[[]json.RawMessage](reply, name)), noun) + "." }
-}
-
-func total(noun string) func(object) string {
-	return func(reply object) string {
-		if reply.text("complete") == "false" {
-			return plural(reply.number("total"), noun) + " so far."
-		}
-		return plural(reply.number("total"), noun) + "."
-	}
-}
-
-// stepped shows the line reached, unless something else ended the step.
-func stepped(reply object) string {
-	if reply.text("reason") == "end-stepping-range" {
-		return says("`%s`", "source")(reply)
-	}
-	return ownSentence(reply)
-}
-
-const itemsInLine = 5
-
-func inLine[T any](items []T, separator string, show func(T) string) string {
-	var shown []string
-	for _, item := range items[:min(len(items), itemsInLine)] {
-		shown = append(shown, "`"+view.Shorten(show(item), 50)+"`")
-	}
-	if len(items) > itemsInLine {
-		shown = append(shown, fmt.Sprintf("%d more", len(items)-itemsInLine))
-	}
-	return cmp.Or(strings.Join(shown, separator), "None.")
-}
-
-func stack(reply object) string {
-	return inLine(field[[]view.Place](reply, "frames"), " ← ", func(p view.Place) string { return cmp.Or(string(p.Function), "??") })
-}
-
-func variables(name string) func(object) string {
-	return func(reply object) string {
-		return inLine(field[[]view.Var](reply, name), ", ", func(v view.Var) string { return v.Name + " = " + string(v.Value) })
-	}
-}
-
-func registers(reply object) string {
-	return says("`rip = %s`", "rip")(field[object](reply, "registers"))
-}
-
-func memory(reply object) string {
-	return inLine(field[[][]string](reply, "data"), " ", func(row []string) string { return strings.Join(row, " ") })
+	"info":           {"Asked gdb for info", "subcommand", quotes("", "output", "")},
+	"gdb_raw":        {"Ran in gdb", "command", quotes("", "output", "")},
+	"run_cmd":        {"Ran in gdb", "cmd", quotes("", "cmd_result", "")},
 }

@@ -178,8 +178,12 @@ func (d *dashboard) showSession(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	current := i.Row.Moment
+	if i.Row.Closed {
+		current = ""
+	}
 	page := sessionPage{
-		investigation: i, Timeline: drawTimeline(i, i.Row.Moment, !i.Row.Closed),
+		investigation: i, Timeline: drawTimeline(i, current),
 		ShownNotes: i.placeNotes(last(i.Notes, notesShown)), EarlierNotes: max(0, len(i.Notes)-notesShown),
 	}
 	if i.Diagnosis.Failed {

@@ -16,9 +16,9 @@ const (
 	quietLane, quietBar = 44, 22
 	axisHeight          = 26
 
-	lanesShown   = 8   // beside those with marks
-	margin       = 3.0 // on each side
-	captionWidth = 0.9 // of one character
+	lanesShown   = 8    // beside those with marks
+	margin       = 3.0  // on each side
+	captionWidth = 0.75 // of one character
 )
 
 // timeline is the picture of a recording and an investigation of it.
@@ -56,10 +56,8 @@ type tick struct {
 	Event int64
 }
 
-func drawTimeline(i investigation, current string, showCurrent bool) (t timeline) {
-	if !showCurrent {
-		current = ""
-	}
+// drawTimeline rings the current moment, which may be empty.
+func drawTimeline(i investigation, current string) (t timeline) {
 	outline := decode[session.Outline](i.Row.Outline)
 	marks, path := marksOf(i, current)
 	t.Marks, t.Crowded = marks, len(marks) > 6
@@ -199,14 +197,25 @@ func (t *timeline) caption() {
 		}
 		name, _, _ := strings.Cut(string(m.Function), "<")
 		name = name[strings.LastIndex(name, ":")+1:]
-		choices := []string{name}
-		if m.Line > 0 {
-			choices = []string{fmt.Sprintf("%s:%d", name, m.Line), fmt.Sprintf(":%d", m.Line)}
-		}
-		if fits := slices.IndexFunc(choices, func(text string) bool { return float64(len(text))*captionWidth <= room }); fits >= 0 {
-			m.Caption = choices[fits]
-		}
+		m.Caption = captionWithin(name, int(m.Line), int(room/captionWidth)-1)
 	}
+}
+
+func captionWithin(function string, line, characters int) string {
+	const shortestName = 4
+	suffix := ""
+	if line > 0 {
+		suffix = fmt.Sprint(":", line)
+	}
+	switch room := characters - len(suffix); {
+	case room >= len(function):
+		return function + suffix
+	case room > shortestName:
+		return fmt.Sprintf("%.*s…%s", room-1, function, suffix)
+	case room >= 0:
+		return suffix
+	}
+	return ""
 }
 
 // arcBetween bows upwards, the more the further it goes. Its arrow is at the middle.

@@ -1,0 +1,110 @@
+package dashboard
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rrscope/rrscope/app/moment"
+	"github.com/rrscope/rrscope/app/session"
+	"github.com/rrscope/rrscope/app/view"
+	"github.com/rrscope/rrscope/store"
+)
+
+func TestEveryToolHasAPhraseAboutItsOwnArgument(t *testing.T) {
+	schemas, _ := filepath.Glob("../tools/testdata/schemas/*.json")
+	if len(schemas) == 0 {
+		t.Fatal("there are no schema snapshots")
+	}
+	for _, file := range schemas {
+		tool := strings.TrimSuffix(filepath.Base(file), ".json")
+		schema, _ := os.ReadFile(file)
+		arguments := field[object](field[object](decode[object](string(schema)), "inputSchema"), "properties")
+		if p, ok := phrases[tool]; !ok || (p.argument != "" && arguments[p.argument] == nil) {
+			t.Errorf("%s has the phrase %+v", tool, p)
+		}
+	}
+}
+
+func TestCallsReadAsSentences(t *testing.T) {
+	for _, c := range []struct {
+		tool                   string
+		outcome                store.Outcome
+		arguments, reply, want string
+	}{
+		{"record", store.OK, `{"command":["./a","-v"]}`, `{"summary":"It crashed."}`, "Recorded|./a -v|It crashed."},
+		{"diagnose", store.OK, `{}`, `{"failure":"It hung."}`, "Diagnosed the latest trace||It hung."},
+		{"print", store.OK, `{"expression":"s"}`, "{\"value\":\"`a`\"}", "Printed|s|= `a`"},
+		{"next", store.OK, `{"count":3}`, `{"reason":"end-stepping-range","source":"i++;"}`, "Stepped forwards|×3|to i++;"},
+		{"next", store.OK, `{}`, `{"reason":"breakpoint-hit","description":"Hit breakpoint 1."}`, "Stepped forwards||Hit breakpoint 1."},
+		{"continue", store.OK, `{}`, `{"watchpoint":{"expression":"n","before":"1","after":"2"}}`, "Ran forwards||n changes from 1 to 2."},
+		{"calls", store.OK, `{"location":"f"}`, `{"total":2000,"complete":false}`, "Listed the hits of|f|2,000 hits so far."},
+		{"calls", store.Running, `{"location":"f"}`, `{"progress":"10 hits."}`, "Listed the hits of|f|Still running when it answered. 10 hits."},
+		{"run_cmd", store.Failed, `{"cmd":"x"}`, `{"succ":false,"err_msg":"No session."}`, "Ran in gdb|x|No session."},
+		{"locals", store.OK, `[1]`, `{"locals":7}`, "Read the locals||None."},
+		{"dance", store.Failed, `{}`, `Unknown tool.`, "Called|dance|Unknown tool."},
+	} {
+		read := readCall(store.AuditRow{Tool: c.tool, Outcome: c.outcome, Arguments: c.arguments, Reply: c.reply})
+		got := read.Verb + "|" + read.Subject + "|"
+		for _, part := range read.Result {
+			got += part.Text
+		}
+		if got != c.want {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
+	}
+}
+
+func TestHighlightingKeepsTheText(t *testing.T) {
+	source := []string{"/* two", "", "\tlines */ auto s = R\"(<b>", ")\"; // é", "#if 0", "\"open"}
+	var listing []view.SourceLine
+	for i, text := range source {
+		listing = append(listing, view.SourceLine{Number: i + 1, Content: text})
+	}
+	for _, file := range []view.Text{"a.c", "a.cc", "a.rs", "a.go", "a.S", "a.zig", "a.d", "a.f90", "vector"} {
+		var got []string
+		for _, line := range highlight(view.Place{File: file, Line: 1}, listing, 10) {
+			got = append(got, "")
+			for _, part := range line.Spans {
+				got[len(got)-1] += part.Text
+			}
+		}
+		if !slices.Equal(got, source) {
+			t.Errorf("%s: %q", file, got)
+		}
+	}
+}
+
+func TestTheTimelineKeepsMarksApartInOrderAndOnTheirLanes(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 200 {
+		outline := session.Outline{LastEvent: 1_000_000, Processes: []session.OutlineProcess{{}}}
+		for tid := range random.IntN(16) {
+			outline.Processes[0].Threads = append(outline.Processes[0].Threads, session.OutlineThread{Tid: tid + 1, Start: int64(tid), End: 900_000})
+		}
+		encoded, _ := view.Marshal(outline)
+		i := investigation{Session: &session.Session{Row: store.Session{ID: "a", Outline: string(encoded)}}}
+		for n := range 1 + random.IntN(60) {
+			// A few events near the end hold every moment, and some threads are not in the outline.
+			tid := 1 + random.IntN(20)
+			at := moment.Moment{Tid: tid, Event: int64(800_000 + tid), Ticks: random.Int64N(5)}
+			i.Calls = append(i.Calls, call{Number: int64(n + 1), Spot: spot{Moment: at.String()}})
+		}
+		drawn := drawTimeline(i, "")
+		for n, m := range drawn.Marks {
+			home := drawn.Lanes[slices.IndexFunc(drawn.Lanes, func(l *lane) bool { return l.Y == m.Y })]
+			if home.thread.Tid != m.at.Tid || !slices.IsSorted([]float64{0, home.From, m.X, home.To, 100}) {
+				t.Fatalf("%+v is on %+v", m, home)
+			}
+			if n > 0 && (m.at.Before(drawn.Marks[n-1].at) || m.X-drawn.Marks[n-1].X < 1.5) {
+				t.Fatalf("%+v follows %+v", m, drawn.Marks[n-1])
+			}
+		}
+		if latest := i.Calls[len(i.Calls)-1].Spot.Moment; !slices.ContainsFunc(drawn.Marks, func(m *mark) bool { return m.Moment == latest }) {
+			t.Fatal("the latest stop is not marked")
+		}
+	}
+}

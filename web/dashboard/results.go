@@ -1,0 +1,116 @@
+package dashboard
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/rrscope/rrscope/app/session"
+	"github.com/rrscope/rrscope/app/view"
+)
+
+// How much of a reply its call's line shows.
+const (
+	maxSentence = 400
+	maxQuote    = 120
+	maxItem     = 50
+	itemsInLine = 5
+)
+
+// A result puts a reply into a few words.
+type result func(reply object) []span
+
+func sentence(text string) []span {
+	if text == "" {
+		return nil
+	}
+	return prose(view.Shorten(text, maxSentence))
+}
+
+func code(text string, most int) span {
+	return span{Text: view.Shorten(strings.TrimSpace(text), most), Class: "code"}
+}
+
+func ownSentence(reply object) []span {
+	if w := field[session.Watched](reply, "watchpoint"); w.Before != w.After {
+		return []span{
+			code(w.Expression, maxItem), {Text: " changes from "}, code(w.Before, maxItem), {Text: " to "}, code(w.After, maxItem), {Text: "."},
+		}
+	}
+	return sentence(cmp.Or(reply.text("error"), reply.text("summary"), reply.text("description"), reply.text("note")))
+}
+
+// says puts a field into a sentence.
+func says(format, name string) result {
+	return func(reply object) []span {
+		if value := reply.text(name); value != "" {
+			return sentence(fmt.Sprintf(format, value))
+		}
+		return ownSentence(reply)
+	}
+}
+
+// quotes shows a field as code, between two pieces of text.
+func quotes(before, name, after string) result {
+	return func(reply object) []span {
+		if value := reply.text(name); value != "" {
+			return []span{{Text: before}, code(value, maxQuote), {Text: after}}
+		}
+		return ownSentence(reply)
+	}
+}
+
+func count(name, noun string) result {
+	return func(reply object) []span {
+		return sentence(plural(len(field[[]json.RawMessage](reply, name)), noun) + ".")
+	}
+}
+
+func total(noun string) result {
+	return func(reply object) []span {
+		if reply.text("complete") == "false" {
+			return sentence(plural(reply.number("total"), noun) + " so far.")
+		}
+		return sentence(plural(reply.number("total"), noun) + ".")
+	}
+}
+
+// stepped shows the line reached, unless something else ended the step.
+func stepped(reply object) []span {
+	if reply.text("reason") == "end-stepping-range" {
+		return quotes("to ", "source", "")(reply)
+	}
+	return ownSentence(reply)
+}
+
+func inLine[T any](items []T, separator string, show func(T) string) (spans []span) {
+	if len(items) == 0 {
+		return sentence("None.")
+	}
+	for _, item := range items[:min(len(items), itemsInLine)] {
+		spans = append(spans, span{Text: separator}, code(show(item), maxItem))
+	}
+	if len(items) > itemsInLine {
+		spans = append(spans, span{Text: fmt.Sprintf(" and %d more", len(items)-itemsInLine)})
+	}
+	return spans[1:]
+}
+
+func stack(reply object) []span {
+	return inLine(field[[]view.Place](reply, "frames"), " ← ", func(p view.Place) string { return cmp.Or(string(p.Function), "??") })
+}
+
+func variables(name string) result {
+	return func(reply object) []span {
+		return inLine(field[[]view.Var](reply, name), ", ", func(v view.Var) string { return v.Name + " = " + cmp.Or(string(v.Value), v.Error) })
+	}
+}
+
+func registers(reply object) []span {
+	return quotes("rip = ", "rip", "")(field[object](reply, "registers"))
+}
+
+func memory(reply object) []span {
+	return inLine(field[[][]string](reply, "data"), " ", func(row []string) string { return strings.Join(row, " ") })
+}
