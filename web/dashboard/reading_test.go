@@ -2,29 +2,23 @@ package dashboard
 
 import (
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/rrscope/rrscope/app"
+	"github.com/rrscope/rrscope/app/jobs"
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/view"
 	"github.com/rrscope/rrscope/store"
+	"github.com/rrscope/rrscope/web/tools"
 )
 
 func TestEveryToolHasAPhraseAboutItsOwnArgument(t *testing.T) {
-	schemas, _ := filepath.Glob("../tools/testdata/schemas/*.json")
-	if len(schemas) == 0 {
-		t.Fatal("there are no schema snapshots")
-	}
-	for _, file := range schemas {
-		tool := strings.TrimSuffix(filepath.Base(file), ".json")
-		schema, _ := os.ReadFile(file)
-		arguments := field[object](field[object](decode[object](string(schema)), "inputSchema"), "properties")
-		if p, ok := phrases[tool]; !ok || (p.argument != "" && arguments[p.argument] == nil) {
-			t.Errorf("%s has the phrase %+v", tool, p)
+	for _, tool := range tools.Catalogue(&app.App{}, jobs.New()) {
+		if p, ok := phrases[tool.Name]; !ok || (p.argument != "" && tool.Input.Properties[p.argument] == nil) {
+			t.Errorf("%s has the phrase %+v", tool.Name, p)
 		}
 	}
 }
