@@ -48,7 +48,7 @@ func (d *dashboard) showMoment(c echo.Context) error {
 		Notes:    i.placeNotes(last(slices.DeleteFunc(slices.Clone(i.Notes), func(n store.Note) bool { return n.Moment != name }), notesShown)),
 		Timeline: drawTimeline(i, name),
 	}
-	if page.Scene, err = d.queries().Scene(ctx, s.Row.ID, name); fault.CodeOf(err) != fault.Internal {
+	if page.Scene, err = d.App.Queries.Scene(ctx, s.Row.ID, name); fault.CodeOf(err) != fault.Internal {
 		page.Scene, page.Problem = i.rememberedScene(name), err.Error()
 	} else if err != nil {
 		return err

@@ -3,7 +3,6 @@ package dashboard
 import (
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/rrscope/rrscope/app"

@@ -235,7 +235,7 @@ func (d *dashboard) downloadReport(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	report, err := d.queries().Markdown(c.Request().Context(), s.Row.ID)
+	report, err := d.App.Queries.Markdown(c.Request().Context(), s.Row.ID)
 	if err != nil {
 		return err
 	}

@@ -103,7 +103,7 @@ func (d *dashboard) showTrace(c echo.Context) error {
 		page.MomentsIn = page.Sessions[0].ID
 	}
 	cursor := view.Page{Cursor: c.QueryParam("cursor")}
-	if page.Output, err = d.queries().Output(ctx, outputRequest{Trace: trace.Path, Pattern: page.Pattern, Page: cursor}); err != nil {
+	if page.Output, err = d.App.Queries.Output(ctx, query.OutputRequest{Trace: trace.Path, Pattern: page.Pattern, Page: cursor}); err != nil {
 		page.OutputProblem = err.Error()
 	}
 	if cursor.Cursor != "" {
