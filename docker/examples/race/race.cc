@@ -1,5 +1,5 @@
-// The reader checks the pointer and then uses it, and the reloader can clear it in between.
-// It almost never fails by itself: record it with chaos and until_failure.
+// The reloader clears the pointer while it parses, and the reader takes no lock.
+// The gap is so short that a plain recording passes: record it with chaos and until_failure.
 #include <sched.h>
 
 #include <cstdio>
@@ -9,27 +9,25 @@ struct Config {
   int limit;
 };
 
-Config first{10}, second{20};
-Config* volatile current = &first;
+Config loaded{10};
+Config* current = &loaded;
 
 void parse_file() {
-  for (int line = 0; line < 2000; line++) second.limit = line;
+  for (int line = 0; line < 2000; line++) loaded.limit = line;
 }
 
 void reload() {
   for (int i = 0; i < 50; i++) {
     current = nullptr;
     parse_file();
-    current = i % 2 ? &first : &second;
+    current = &loaded;
     sched_yield();
   }
 }
 
 int read_limit() {
-  if (current == nullptr) return 0;
   sched_yield();
-  Config* config = current;
-  return config->limit;
+  return current->limit;
 }
 
 int main() {
