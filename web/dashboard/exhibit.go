@@ -14,8 +14,8 @@ import (
 
 // exhibit is the moments that a query answered with.
 type exhibit struct {
-	Chain   bool // drawn under the call, and part of the agent's path; otherwise a table inside it
-	Reverse bool // it goes backwards in time
+	Chain   bool // drawn under the call and on the timeline; otherwise a table inside it
+	Reverse bool // it goes backwards in time, as part of the agent's path
 	Links   []link
 	Ending  string
 	Inputs  []view.Var
@@ -95,7 +95,7 @@ func blockLife(life query.Allocation) exhibit {
 		}
 		e.Links = append(e.Links, l)
 	}
-	if block := life.Block; block != nil {
+	if block := life.Block; block != nil && block.Offset > 0 {
 		e.Ending = fmt.Sprintf("`%s` points %d bytes into the %d-byte block at `%s`.", life.Expression, block.Offset, block.Size, block.Address)
 	}
 	return e

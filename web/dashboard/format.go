@@ -5,6 +5,7 @@ import (
 	"html/template"
 	"net/url"
 	"path"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -79,17 +80,16 @@ func fileLine(place view.Place) string {
 // A span is a run of text. Templates escape it, so no markup is ever built from text.
 type span struct{ Text, Class, URL string }
 
+var backticks = regexp.MustCompile("(?s)```(?:\\w*\n)?(.+?)```|`([^`\n]+)`")
+
 // prose marks what stands between backticks as code. Agents write notes that way, and so do our own messages.
 func prose(text string) (spans []span) {
-	text = strings.ReplaceAll(text, "```", "`")
-	for {
-		before, rest, _ := strings.Cut(text, "`")
-		code, after, closed := strings.Cut(rest, "`")
-		if !closed {
-			return append(spans, span{Text: text})
-		}
-		spans, text = append(spans, span{Text: before}, span{Text: code, Class: "code"}), after
+	shown := 0
+	for _, at := range backticks.FindAllStringSubmatchIndex(text, -1) {
+		inner := text[max(at[2], at[4]):max(at[3], at[5])] // the form that did not match is at -1
+		spans, shown = append(spans, span{Text: text[shown:at[0]]}, span{Text: inner, Class: "code"}), at[1]
 	}
+	return append(spans, span{Text: text[shown:]})
 }
 
 // pager holds the addresses of the pages on either side, where there are any.

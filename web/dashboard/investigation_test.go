@@ -33,7 +33,7 @@ func TestAPersonFollowsAnInvestigation(t *testing.T) {
 	recordCrash(t, s, trace)
 	b := openBrowser(t)
 	complaints := b.watchConsole()
-	var id, sessionPage, momentPage, unseenPage string
+	var id, sessionPage, momentPage, unseenPage, unseenLine string
 	call := func(tool string, args webtest.Args) webtest.Reply {
 		b.t.Helper()
 		args["session_id"] = id
@@ -98,7 +98,7 @@ func TestAPersonFollowsAnInvestigation(t *testing.T) {
 		if draft := run(b, chromedp.Value(chromedp.CSS(".compose textarea"))); draft != "half a thought" || b.count(".calls [open]") != 1 {
 			t.Errorf("an update closed the open call, or left the draft as %q", draft)
 		}
-		unseenPage = sessionPage + "/moments/" + origin.Str("hops.0.moment")
+		unseenPage, unseenLine = sessionPage+"/moments/"+origin.Str("hops.0.moment"), origin.Str("hops.0.source")
 
 		call("frame_select", webtest.Args{"frame_num": 1})
 		call("allocation", webtest.Args{"expression": "scratch"})
@@ -190,7 +190,8 @@ func TestAPersonFollowsAnInvestigation(t *testing.T) {
 		b.press("#failure .spot")
 		b.see("#locals", "tag", markup)
 		b.open(unseenPage)
-		b.see("main", "only what the history remembers", "use(tag);")
+		b.see(".notice", "only what the history remembers")
+		b.see("#source .current", unseenLine)
 		b.inspect()
 		if _, report := s.Request(t, "GET", "/sessions/"+id+"/report.md", nil); !strings.Contains(report.Text, "Agreed.") {
 			t.Errorf("the report: %s", report)

@@ -24,6 +24,7 @@ type mark struct {
 	Evidence                           bool  // a link of a chain
 
 	at     moment.Moment
+	tid    int // of its lane
 	depth  int // how far back along a chain
 	titles []string
 
@@ -77,7 +78,7 @@ func (s *markSet) at(name string) *mark {
 		return s.marks[i]
 	}
 	parsed, err := moment.Parse(name)
-	m := &mark{spot: spotAt(s.sessionID, name, s.sites[name]), at: parsed}
+	m := &mark{spot: spotAt(s.sessionID, name, s.sites[name]), at: parsed, tid: parsed.Tid}
 	if err == nil {
 		s.marks = append(s.marks, m)
 	}
@@ -109,11 +110,21 @@ func visitsOf(calls []call) (visits []visit) {
 	return slices.CompactFunc(visits, func(a, b visit) bool { return a.moment == b.moment })
 }
 
+// failedTid is the thread that the diagnosis blames, or 0. In a hang, it is not the one that the moment names.
+func failedTid(i investigation) int {
+	for _, process := range i.outline.Processes {
+		if n := i.Diagnosis.ThreadID; process.Pid == i.Diagnosis.Pid && 0 < n && n <= len(process.Threads) {
+			return process.Threads[n-1].Tid
+		}
+	}
+	return 0
+}
+
 // marksOf returns an investigation's marks in order of time, and its path in the order that it was taken.
 func marksOf(i investigation, current string) (marks, path []*mark) {
-	set := markSet{sessionID: i.Row.ID, sites: i.knownSites()}
+	set := markSet{sessionID: i.Row.ID, sites: i.sites}
 	failure := set.at(i.Failure.Moment)
-	failure.Failure = true
+	failure.Failure, failure.tid = true, cmp.Or(failedTid(i), failure.tid)
 	failure.describe("%s", "The failure")
 	for _, v := range last(visitsOf(i.Calls), visitsShown) {
 		m := set.at(v.moment)
@@ -124,7 +135,7 @@ func marksOf(i investigation, current string) (marks, path []*mark) {
 			m.Evidence, m.depth = true, v.depth
 			m.describe("Call %s", fmt.Sprintf("%d: %s", v.call.Number, v.link.Label))
 		}
-		if !m.at.IsZero() {
+		if !m.at.IsZero() && (v.link == nil || v.depth > 0) {
 			path = append(path, m)
 		}
 	}

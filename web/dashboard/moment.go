@@ -52,6 +52,8 @@ func (d *dashboard) showMoment(c echo.Context) error {
 		page.Scene, page.Problem = i.rememberedScene(name), err.Error()
 	} else if err != nil {
 		return err
+	} else if page.Failure && i.Diagnosis.ThreadID > 0 && i.Diagnosis.ThreadID != page.Scene.ThreadID {
+		page.Scene = i.Diagnosis.Scene // in a hang, the thread at fault is not the one that ran last
 	}
 	page.Listing = highlight(page.Scene.Place, page.Scene.Listing, momentReach)
 	return render(c, frame{Template: "moment", Title: cmp.Or(string(page.Scene.Function), "A moment"), Tab: "sessions"}, page)
@@ -62,7 +64,7 @@ func (i investigation) rememberedScene(name string) query.Scene {
 	if name == i.Diagnosis.Moment {
 		return i.Diagnosis.Scene
 	}
-	scene := query.Scene{Site: i.knownSites()[name]}
+	scene := query.Scene{Site: i.sites[name]}
 	if scene.Source != "" {
 		scene.Listing = listingOf(scene.Site)
 	}

@@ -18,11 +18,11 @@ var phrases = map[string]phrase{
 	"sign_in":         {"Signed in to the dashboard", "", nil},
 
 	"diagnose":      {"Diagnosed", "trace", says("%s", "failure")},
-	"value_origin":  {"Traced the origin of", "expression", nil},
+	"value_origin":  {"Traced the origin of", "expression", originFound},
 	"value_history": {"Listed the writes to", "expression", total("write")},
-	"allocation":    {"Followed the heap block of", "expression", nil},
+	"allocation":    {"Followed the heap block of", "expression", blockState},
 	"calls":         {"Listed the hits of", "location", total("hit")},
-	"call_trace":    {"Traced the current call", "", says("%s", "ending")},
+	"call_trace":    {"Traced the current call", "", callEnding},
 	"output":        {"Read the output", "pattern", total("line")},
 	"note":          {"Wrote a note", "", nil},
 	"report":        {"Made the report", "", nil},
@@ -33,7 +33,7 @@ var phrases = map[string]phrase{
 	"session_close":  {"Closed the session", "", nil},
 	"rr_replay":      {"Opened a session on", "rr_trace_dir", nil},
 
-	"goto":             {"Went to a moment", "", quotes("", "source", "")},
+	"goto":             {"Went to a moment", "", lineReached},
 	"continue":         {"Ran forwards", "", nil},
 	"reverse_continue": {"Ran backwards", "", nil},
 	"step":             {"Stepped forwards, into calls", "count", stepped},

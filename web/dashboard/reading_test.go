@@ -51,6 +51,32 @@ func TestCallsReadAsSentences(t *testing.T) {
 	}
 }
 
+func TestOnlyPairedBackticksAreCode(t *testing.T) {
+	for text, want := range map[string]string{
+		"a `b` c": "a [b] c", "```c\nint `n`;\n```": "[int `n`;\n]", "Assertion `n' failed.": "Assertion `n' failed.",
+	} {
+		got := ""
+		for _, part := range prose(text) {
+			if part.Class == "code" {
+				part.Text = "[" + part.Text + "]"
+			}
+			got += part.Text
+		}
+		if got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestAHangIsMarkedOnTheThreadAtFault(t *testing.T) {
+	i := investigation{Session: &session.Session{}, Failure: spot{Moment: moment.Moment{Tid: 9, Event: 5}.String()}}
+	i.outline.Processes = []session.OutlineProcess{{Pid: 9, Threads: []session.OutlineThread{{Tid: 9, End: 8}, {Tid: 10, End: 8}}}}
+	i.Diagnosis.Pid, i.Diagnosis.ThreadID = 9, 2
+	if drawn := drawTimeline(i, ""); drawn.Marks[0].Y != drawn.Lanes[1].Y {
+		t.Errorf("%+v is not on %+v", drawn.Marks[0], drawn.Lanes[1])
+	}
+}
+
 func TestHighlightingKeepsTheText(t *testing.T) {
 	source := []string{"/* two", "", "\tlines */ auto s = R\"(<b>", ")\"; // é", "#if 0", "\"open"}
 	var listing []view.SourceLine
@@ -78,8 +104,7 @@ func TestTheTimelineKeepsMarksApartInOrderAndOnTheirLanes(t *testing.T) {
 		for tid := range random.IntN(16) {
 			outline.Processes[0].Threads = append(outline.Processes[0].Threads, session.OutlineThread{Tid: tid + 1, Start: int64(tid), End: 900_000})
 		}
-		encoded, _ := view.Marshal(outline)
-		i := investigation{Session: &session.Session{Row: store.Session{ID: "a", Outline: string(encoded)}}}
+		i := investigation{Session: &session.Session{}, outline: outline}
 		for n := range 1 + random.IntN(60) {
 			// A few events near the end hold every moment, and some threads are not in the outline.
 			tid := 1 + random.IntN(20)

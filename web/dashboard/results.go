@@ -76,12 +76,43 @@ func total(noun string) result {
 	}
 }
 
+func lineReached(reply object) []span {
+	if source := spotIn("", reply).Source; source != "" {
+		return []span{code(source, maxQuote)}
+	}
+	return nil
+}
+
 // stepped shows the line reached, unless something else ended the step.
 func stepped(reply object) []span {
 	if reply.text("reason") == "end-stepping-range" {
 		return quotes("to ", "source", "")(reply)
 	}
 	return ownSentence(reply)
+}
+
+// originFound is shorter than the reply's own summary, which would repeat the chain drawn under it.
+func originFound(reply object) []span {
+	hops := field[[]view.Place](reply, "hops")
+	if len(hops) == 0 {
+		return ownSentence(reply)
+	}
+	return quotes("The value ", "value", fmt.Sprintf(" leads back in %s to %s.", plural(len(hops), "step"), hops[len(hops)-1]))(reply)
+}
+
+var blockStates = map[string]string{
+	"live": "It is in use.", "freed": "It has been freed.", "double-freed": "It has been freed twice.", "reused": "It has been freed, then reused.",
+}
+
+func blockState(reply object) []span {
+	if state, known := blockStates[reply.text("state")]; known {
+		return sentence(state)
+	}
+	return ownSentence(reply)
+}
+
+func callEnding(reply object) []span {
+	return append(quotes("", "function", ": ")(reply), says("%s", "ending")(reply)...)
 }
 
 func inLine[T any](items []T, separator string, show func(T) string) (spans []span) {

@@ -31,6 +31,8 @@ type investigation struct {
 	Checkpoints []store.Checkpoint
 	Calls       []call // oldest first
 	moreCalls   bool   // after these
+	outline     session.Outline
+	sites       map[string]view.Site // by moment
 }
 
 // callRange chooses a page of calls by their audit ids. Zero means the latest.
@@ -51,7 +53,7 @@ func (d *dashboard) loadSession(c echo.Context) (*session.Session, error) {
 }
 
 func (d *dashboard) investigate(ctx context.Context, s *session.Session, page callRange) (i investigation, err error) {
-	i.Session = s
+	i.Session, i.outline = s, decode[session.Outline](s.Row.Outline)
 	if i.Notes, err = d.App.Store.Notes(ctx, s.Row.ID); err != nil {
 		return i, err
 	}
@@ -67,6 +69,12 @@ func (d *dashboard) investigate(ctx context.Context, s *session.Session, page ca
 	}
 	i.Diagnosis = decode[query.Diagnosis](diagnosis)
 	i.Failure = i.findFailure()
+	i.sites = i.knownSites()
+	for n, c := range i.Calls {
+		if c.Spot.Source == "" { // a note has no place of its own, and a checkpoint's may be in a library
+			i.Calls[n].Spot.Site = i.sites[c.Spot.Moment]
+		}
+	}
 	return i, nil
 }
 
@@ -126,9 +134,8 @@ type note struct {
 }
 
 func (i investigation) placeNotes(stored []store.Note) (notes []note) {
-	known := i.knownSites()
 	for _, n := range stored {
-		notes = append(notes, note{n, spotAt(i.Row.ID, n.Moment, known[n.Moment])})
+		notes = append(notes, note{n, spotAt(i.Row.ID, n.Moment, i.sites[n.Moment])})
 	}
 	return notes
 }

@@ -58,11 +58,10 @@ type tick struct {
 
 // drawTimeline rings the current moment, which may be empty.
 func drawTimeline(i investigation, current string) (t timeline) {
-	outline := decode[session.Outline](i.Row.Outline)
 	marks, path := marksOf(i, current)
 	t.Marks, t.Crowded = marks, len(marks) > 6
-	t.layOutLanes(outline)
-	t.spread(outline.LastEvent)
+	t.layOutLanes(i.outline)
+	t.spread(i.outline.LastEvent)
 	t.caption()
 	for step := 1; step < len(path); step++ {
 		if a := arcBetween(path[step-1], path[step]); !slices.Contains(t.Arcs, a) {
@@ -103,10 +102,10 @@ func (t *timeline) layOutLanes(outline session.Outline) {
 	lanes, homes := lanesOf(outline), map[*mark]*lane{}
 	t.Omitted = outline.Omitted
 	for _, m := range t.Marks {
-		at := slices.IndexFunc(lanes, func(l *lane) bool { return l.thread.Tid == m.at.Tid })
+		at := slices.IndexFunc(lanes, func(l *lane) bool { return l.thread.Tid == m.tid })
 		if at < 0 {
 			at, t.Omitted = len(lanes), max(0, t.Omitted-1)
-			lanes = append(lanes, &lane{Name: "another thread", Detail: fmt.Sprint("id ", m.at.Tid), thread: session.OutlineThread{Tid: m.at.Tid, Start: m.at.Event}})
+			lanes = append(lanes, &lane{Name: "another thread", Detail: fmt.Sprint("id ", m.tid), thread: session.OutlineThread{Tid: m.tid, Start: m.at.Event}})
 		}
 		home := lanes[at]
 		home.Busy, homes[m] = true, home
@@ -143,7 +142,7 @@ func (l *lane) dullness() int {
 // spread places marks and the ends of lanes from left to right. The moments that matter often
 // share one event, so most of the width goes by order and only some by event number.
 func (t *timeline) spread(lastEvent int64) {
-	const byEvent, edgeRoom = 0.25, 0.2
+	const byEvent, edgeRoom = 0.14, 0.2
 	type stop struct {
 		event int64
 		phase int // within an event: starts, marks, ends
@@ -197,7 +196,7 @@ func (t *timeline) caption() {
 		}
 		name, _, _ := strings.Cut(string(m.Function), "<")
 		name = name[strings.LastIndex(name, ":")+1:]
-		m.Caption = captionWithin(name, int(m.Line), int(room/captionWidth)-1)
+		m.Caption = captionWithin(name, int(m.Line), int(room/captionWidth))
 	}
 }
 
@@ -221,7 +220,11 @@ func captionWithin(function string, line, characters int) string {
 // arcBetween bows upwards, the more the further it goes. Its arrow is at the middle.
 func arcBetween(from, to *mark) arc {
 	middle := (from.X + to.X) / 2
-	control := (from.Y+to.Y)/2 - int(min(36+math.Abs(to.X-from.X), 72))
+	rise := min(28+math.Abs(to.X-from.X), 60)
+	if to.X > from.X {
+		rise += 18 // clear of a step back over the same ground
+	}
+	control := (from.Y+to.Y)/2 - int(rise)
 	if from.Y != to.Y {
 		control = (from.Y + to.Y) / 2
 	}
