@@ -87,7 +87,7 @@ def place_of(address: int) -> frames.Frame:
     while block is not None and block.function is None:
         block = block.superblock
     file = os.path.normpath(place.symtab.fullname()) if place.symtab else ""
-    library = os.path.basename(gdb.solib_name(address) or "")
+    library = frames.library_at(address)
     return frames.Frame(
         level=0,
         address=address,

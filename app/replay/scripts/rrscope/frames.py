@@ -58,10 +58,15 @@ def is_user_file(file: str, library: str) -> bool:
     return not (file.endswith((".go", ".s")) and file.startswith(go_root()))
 
 
+def library_at(address: int) -> str:
+    """The library's own name, without the prefix that it has inside a trace."""
+    return re.sub(r"^mmap_[a-z]+_\d+_", "", os.path.basename(gdb.solib_name(address) or ""))
+
+
 def describe(frame: gdb.Frame) -> Frame:
     place = frame.find_sal()
     file = os.path.normpath(place.symtab.fullname()) if place.symtab else ""
-    library = os.path.basename(gdb.solib_name(frame.pc()) or "")
+    library = library_at(frame.pc())
     return Frame(
         level=frame.level(),
         address=frame.pc(),
