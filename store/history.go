@@ -3,9 +3,13 @@ package store
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"strings"
 	"time"
-	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
 )
 
 // SessionSearch selects sessions. A zero field matches all.
@@ -37,45 +41,41 @@ func (s *Store) SearchSessions(ctx context.Context, search SessionSearch) ([]Lis
 		ORDER BY active_at DESC, rowid DESC`, append(args, search.Limit, search.Offset)...)
 }
 
-func (search SessionSearch) conditions() (string, []any) {
-	const text = `(id || ' ' || program || ' ' || failure || ' ' || trace_name || ' ' || owner)`
-	var terms []string
-	var args []any
+// searchable has each session's text. Its LIMIT keeps SQLite from building the text again for every word.
+const searchable = `SELECT rowid AS number, concat_ws(' ', id, program, failure, trace_name, owner,
+		(SELECT group_concat(text, ' ') FROM notes WHERE session_id = sessions.id)) AS text
+	FROM sessions INDEXED BY sessions_by_words LIMIT -1 OFFSET 0`
+
+var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+
+// conditions writes +rowid so that the page is still read in the order of the activity index.
+func (search SessionSearch) conditions() (where string, args []any) {
+	where = "TRUE"
 	if search.TraceID != "" {
-		terms, args = append(terms, "trace_id = ?"), append(args, search.TraceID)
+		where, args = `+rowid IN (SELECT rowid FROM sessions WHERE trace_id = ?)`, append(args, search.TraceID)
 	}
+	var terms []string
 	for _, word := range search.Words {
-		like, glob := patternsFor(word)
-		terms = append(terms, `((`+text+` LIKE ? AND `+text+` GLOB ?)
-			OR id IN (SELECT session_id FROM notes WHERE text LIKE ? AND text GLOB ?))`)
-		args = append(args, like, glob, like, glob)
+		var either []string
+		for _, spelling := range spellings(word) {
+			either, args = append(either, `text LIKE ? ESCAPE '\'`), append(args, "%"+likeEscaper.Replace(spelling)+"%")
+		}
+		terms = append(terms, "("+strings.Join(either, " OR ")+")")
 	}
-	if len(terms) == 0 {
-		return "TRUE", nil
+	if len(terms) > 0 {
+		where += ` AND +rowid IN (SELECT number FROM (` + searchable + `) WHERE ` + strings.Join(terms, " AND ") + `)`
 	}
-	return `+rowid IN (SELECT rowid FROM sessions INDEXED BY sessions_by_words WHERE ` + strings.Join(terms, " AND ") + `)`, args
+	return where, args
 }
 
-// patternsFor returns two patterns that together find a word in any case. LIKE is fast but
-// folds only ASCII, so it lets any character stand for the others, and GLOB checks those.
-func patternsFor(word string) (like, glob string) {
-	exact := true
-	for _, char := range word {
-		if char > unicode.MaxASCII || char == '%' || char == '_' {
-			like, exact = like+"_", false
-		} else {
-			like += string(char)
-		}
-		if char == '^' {
-			glob += "^" // it would negate a set
-		} else {
-			glob += "[" + string(unicode.ToLower(char)) + string(unicode.ToUpper(char)) + "]"
-		}
+// spellings returns the usual letter cases of a word that is not ASCII, which is all that LIKE folds.
+func spellings(word string) []string {
+	if utf8.RuneCountInString(word) == len(word) {
+		return []string{word}
 	}
-	if glob = strings.ReplaceAll(glob, "[]]]", "]"); exact {
-		return "%" + like + "%", "*"
-	}
-	return "%" + like + "%", "*" + glob + "*"
+	all := []string{word, strings.ToLower(word), strings.ToUpper(word), cases.Title(language.Und).String(word)}
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 func scanInt(r row) (n int64, err error) {

@@ -33,9 +33,10 @@ INSERT INTO audit (at, token, client, tool, session_id, job_id, outcome, duratio
   SELECT unixepoch() * 1000 + numbers.i, 'agent' || (numbers.i / 100 % 20), client, tool, ids.id, job_id, outcome, duration_us, arguments, reply
   FROM numbers CROSS JOIN model ON n = numbers.i % (SELECT count(*) FROM model)
   CROSS JOIN ids ON ids.i = CASE WHEN numbers.i / 100 % 5 = 0 THEN 0 ELSE max(2, numbers.i / 100) END;
+CREATE TEMP TABLE long_chain AS SELECT json_group_array(reply -> '$.hops[0]') AS hops FROM model, ids WHERE tool = 'value_origin' AND i < 70;
 INSERT INTO audit (at, token, client, tool, session_id, job_id, outcome, duration_us, arguments, reply)
   SELECT unixepoch() * 1000 + 1000000, token, client, tool, 'heavy', job_id, outcome, duration_us, arguments,
-    json_set(reply, '$.hops', (SELECT json_group_array(json_extract(reply, '$.hops[0]')) FROM numbers WHERE i < 70))
+    json_set(reply, '$.hops', json((SELECT hops FROM long_chain)))
   FROM ids, model WHERE tool = 'value_origin' AND ids.i < 100;
 PRAGMA wal_checkpoint(TRUNCATE);`
 
@@ -72,24 +73,26 @@ func BenchmarkPages(b *testing.B) {
 		{"audit/long session no match", "/audit?session=long&tool=record&token=agent0"}, {"audit/heavy", "/audit?session=heavy"},
 	} {
 		b.Run(page[0], func(b *testing.B) {
-			fetch(b, s, page[1]) // a moment is replayed once, and then stored
+			size := fetch(b, s, page[1]) // a moment is replayed once, and then stored
 			var slowest time.Duration
 			for b.Loop() {
-				slowest = max(slowest, fetch(b, s, page[1]))
+				started := time.Now()
+				fetch(b, s, page[1])
+				slowest = max(slowest, time.Since(started))
 			}
 			b.ReportMetric(float64(b.Elapsed().Microseconds())/1000/float64(b.N), "ms/page")
 			b.ReportMetric(float64(slowest.Microseconds())/1000, "slowest-ms")
+			b.ReportMetric(float64(size)/1000, "KB")
 		})
 	}
 }
 
-func fetch(b *testing.B, s *webtest.Service, path string) time.Duration {
-	started := time.Now()
+func fetch(b *testing.B, s *webtest.Service, path string) (size int64) {
 	response, err := s.HTTP.Get(s.URL + path)
 	must(b, err)
 	defer response.Body.Close()
-	if _, err = io.Copy(io.Discard, response.Body); err != nil || response.StatusCode != http.StatusOK {
+	if size, err = io.Copy(io.Discard, response.Body); err != nil || response.StatusCode != http.StatusOK {
 		b.Fatalf("%s: %s, %v", path, response.Status, err)
 	}
-	return time.Since(started)
+	return size
 }

@@ -56,7 +56,7 @@ func TestAPersonFollowsAnInvestigation(t *testing.T) {
 		}
 		b.inspect()
 		b.click("[data-copy]")
-		b.see("[data-copy]", "Copied")
+		b.see("[data-copy][data-label=Copy]") // set once the clipboard has the text
 		if cookies := evaluate[string](b, "document.cookie"); cookies != "" {
 			t.Errorf("a script can read %q", cookies)
 		}

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -25,7 +26,7 @@ type mark struct {
 
 	at     moment.Moment
 	tid    int // of its lane
-	depth  int // how far back along a chain
+	offset int // of its visit
 	titles []string
 
 	X       float64 // percent
@@ -49,17 +50,17 @@ func (m *mark) describe(format, text string) {
 	}
 }
 
-// inTime orders marks. Moments within one tick carry no order, so it uses what else is known:
-// nothing follows the failure, a chain goes backwards, and code without branches runs upwards.
+// inTime orders marks. Moments within one tick carry no order, so it uses what else is known: nothing
+// follows the failure, a step or a chain has a direction, and code without branches runs upwards.
 func inTime(a, b *mark) int {
 	rank := func(m *mark) int {
 		switch {
 		case m.at.End:
-			return 2
+			return math.MaxInt
 		case m.Failure:
-			return 1
+			return math.MaxInt - 1
 		}
-		return -m.depth
+		return m.offset
 	}
 	return cmp.Or(cmp.Compare(a.at.Event, b.at.Event), cmp.Compare(a.at.Tid, b.at.Tid), cmp.Compare(a.at.Ticks, b.at.Ticks),
 		cmp.Compare(rank(a), rank(b)), cmp.Compare(a.at.PC, b.at.PC))
@@ -85,29 +86,48 @@ func (s *markSet) at(name string) *mark {
 	return m
 }
 
-// visit is one step of the agent's path.
+// visit is a moment that a call went to or pointed at.
 type visit struct {
 	moment string
 	call   *call
 	link   *link // nil if the session itself went there
-	depth  int
+	offset int   // steps forwards less steps backwards, when the moment was first reached
+}
+
+func direction(tool string) int {
+	switch {
+	case strings.HasPrefix(tool, "reverse_"):
+		return -1
+	case slices.Contains([]string{"continue", "step", "next", "stepi", "nexti", "finish"}, tool):
+		return 1
+	}
+	return 0
 }
 
 func visitsOf(calls []call) (visits []visit) {
+	offsets := map[string]int{}
+	add := func(moment string, c *call, l *link, offset int) {
+		if _, seen := offsets[moment]; !seen {
+			offsets[moment] = offset
+		}
+		visits = append(visits, visit{moment, c, l, offsets[moment]})
+	}
+	here := ""
 	for i := range calls {
 		c := &calls[i]
-		if c.Spot.Moment != "" && c.Tool != "note" && c.Tool != "checkpoint_delete" {
-			visits = append(visits, visit{moment: c.Spot.Moment, call: c})
+		if at := c.Spot.Moment; at != "" && at != here && c.Tool != "note" && c.Tool != "checkpoint_delete" {
+			add(at, c, nil, offsets[here]+direction(c.Tool))
+			here = at
 		}
 		for j := range c.Exhibit.Links {
 			if l := &c.Exhibit.Links[j]; c.Exhibit.Reverse {
-				visits = append(visits, visit{l.Moment, c, l, j + 1})
+				add(l.Moment, c, l, offsets[here]-1-j)
 			} else if c.Exhibit.Chain {
-				visits = append(visits, visit{l.Moment, c, l, 0})
+				add(l.Moment, c, l, offsets[here]-len(c.Exhibit.Links)+j)
 			}
 		}
 	}
-	return slices.CompactFunc(visits, func(a, b visit) bool { return a.moment == b.moment })
+	return visits
 }
 
 // failedTid is the thread that the diagnosis blames, or 0. In a hang, it is not the one that the moment names.
@@ -128,14 +148,15 @@ func marksOf(i investigation, current string) (marks, path []*mark) {
 	failure.describe("%s", "The failure")
 	for _, v := range last(visitsOf(i.Calls), visitsShown) {
 		m := set.at(v.moment)
+		m.offset = v.offset
 		if v.link == nil {
 			m.Call = cmp.Or(m.Call, v.call.Number)
 			m.describe("Call %s", fmt.Sprintf("%d: %s %s", v.call.Number, v.call.Verb, v.call.Subject))
 		} else {
-			m.Evidence, m.depth = true, v.depth
+			m.Evidence = true
 			m.describe("Call %s", fmt.Sprintf("%d: %s", v.call.Number, v.link.Label))
 		}
-		if !m.at.IsZero() && (v.link == nil || v.depth > 0) {
+		if !m.at.IsZero() && (v.link == nil || v.call.Exhibit.Reverse) {
 			path = append(path, m)
 		}
 	}
@@ -151,5 +172,5 @@ func marksOf(i investigation, current string) (marks, path []*mark) {
 	}
 	set.at(current).Current = true
 	slices.SortStableFunc(set.marks, inTime)
-	return set.marks, path
+	return set.marks, slices.Compact(path)
 }

@@ -68,6 +68,23 @@ func TestOnlyPairedBackticksAreCode(t *testing.T) {
 	}
 }
 
+func TestMomentsOfOneTickFollowTheDirectionOfTravel(t *testing.T) {
+	at := func(pc uint64) spot { return spot{Moment: moment.Moment{Tid: 9, Event: 5, Ticks: 7, PC: pc}.String()} }
+	marks, _ := marksOf(investigation{Session: &session.Session{}, Failure: at(1), Calls: []call{
+		{AuditRow: store.AuditRow{Tool: "diagnose"}, Spot: at(1)},
+		{Exhibit: exhibit{Chain: true, Reverse: true, Links: []link{{spot: at(2)}, {spot: at(4)}}}},
+		{AuditRow: store.AuditRow{Tool: "goto"}, Spot: at(4)},
+		{AuditRow: store.AuditRow{Tool: "reverse_finish"}, Spot: at(5)},
+	}}, "")
+	var order []uint64
+	for _, m := range marks {
+		order = append(order, m.at.PC)
+	}
+	if !slices.Equal(order, []uint64{5, 4, 2, 1}) {
+		t.Errorf("the order is %v", order)
+	}
+}
+
 func TestAHangIsMarkedOnTheThreadAtFault(t *testing.T) {
 	i := investigation{Session: &session.Session{}, Failure: spot{Moment: moment.Moment{Tid: 9, Event: 5}.String()}}
 	i.outline.Processes = []session.OutlineProcess{{Pid: 9, Threads: []session.OutlineThread{{Tid: 9, End: 8}, {Tid: 10, End: 8}}}}

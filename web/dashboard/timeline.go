@@ -59,7 +59,7 @@ type tick struct {
 // drawTimeline rings the current moment, which may be empty.
 func drawTimeline(i investigation, current string) (t timeline) {
 	marks, path := marksOf(i, current)
-	t.Marks, t.Crowded = marks, len(marks) > 6
+	t.Marks, t.Crowded = marks, len(marks) > 8
 	t.layOutLanes(i.outline)
 	t.spread(i.outline.LastEvent)
 	t.caption()
@@ -220,9 +220,9 @@ func captionWithin(function string, line, characters int) string {
 // arcBetween bows upwards, the more the further it goes. Its arrow is at the middle.
 func arcBetween(from, to *mark) arc {
 	middle := (from.X + to.X) / 2
-	rise := min(28+math.Abs(to.X-from.X), 60)
+	rise := min(20+1.8*math.Abs(to.X-from.X), 70)
 	if to.X > from.X {
-		rise += 18 // clear of a step back over the same ground
+		rise += 12 // clear of a step back over the same ground
 	}
 	control := (from.Y+to.Y)/2 - int(rise)
 	if from.Y != to.Y {
