@@ -38,7 +38,7 @@ type mark struct {
 func (m *mark) Title() string {
 	where := fmt.Sprint("Event ", m.at.Event)
 	if m.Function != "" {
-		where = m.Place.String()
+		where = m.String()
 	}
 	return strings.Join(append([]string{where}, m.titles...), "\n")
 }

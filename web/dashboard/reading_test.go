@@ -85,6 +85,17 @@ func TestMomentsOfOneTickFollowTheDirectionOfTravel(t *testing.T) {
 	}
 }
 
+func TestWithoutADiagnosisTheFailureIsTheSignalsLastArrival(t *testing.T) {
+	i := investigation{Session: &session.Session{Row: store.Session{Failure: "Process 9 was killed by SIGSEGV."}}}
+	for _, stop := range []struct{ signal, event string }{{"SIGSEGV", "20"}, {"SIGALRM", "30"}, {"SIGSEGV", "10"}} {
+		i.Calls = append(i.Calls, readCall(store.AuditRow{Tool: "continue", Outcome: store.OK, Reply: `{"reason":"signal-received",` +
+			`"signal":{"name":"` + stop.signal + `"},"location":{"event":` + stop.event + `},"moment":"at` + stop.event + `"}`}))
+	}
+	if found := i.findFailure(); found.Moment != "at20" {
+		t.Errorf("found %+v", found)
+	}
+}
+
 func TestAHangIsMarkedOnTheThreadAtFault(t *testing.T) {
 	i := investigation{Session: &session.Session{}, Failure: spot{Moment: moment.Moment{Tid: 9, Event: 5}.String()}}
 	i.outline.Processes = []session.OutlineProcess{{Pid: 9, Threads: []session.OutlineThread{{Tid: 9, End: 8}, {Tid: 10, End: 8}}}}

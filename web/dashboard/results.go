@@ -143,5 +143,5 @@ func registers(reply object) []span {
 }
 
 func memory(reply object) []span {
-	return inLine(field[[][]string](reply, "data"), " ", func(row []string) string { return strings.Join(row, " ") })
+	return inLine(field[[][]string](reply, "data"), ", ", func(row []string) string { return strings.Join(last(row, 1), "") })
 }

@@ -102,18 +102,21 @@ func (i investigation) Failed() bool {
 	return i.Diagnosis.Failed || (i.Diagnosis.Kind == "" && i.Row.Failure != "")
 }
 
-// findFailure falls back on the last stop at the signal that killed the process.
-func (i investigation) findFailure() spot {
+// findFailure falls back on a stop at the signal that killed the process. Only its last arrival was fatal.
+func (i investigation) findFailure() (found spot) {
 	if i.Diagnosis.Failed {
 		return spotAt(i.Row.ID, i.Diagnosis.Moment, i.Diagnosis.Site)
 	}
-	for _, c := range slices.Backward(i.Calls) {
-		if c.Signal != "" && c.Spot.Function != "" && strings.Contains(i.Row.Failure, c.Signal) &&
-			decode[session.Stop](c.Reply).Reason == "signal-received" {
-			return c.Spot
+	var latest int64
+	for _, c := range i.Calls {
+		if c.Signal == "" || !strings.Contains(i.Row.Failure, c.Signal) {
+			continue
+		}
+		if stop := decode[session.Stop](c.Reply); stop.Reason == "signal-received" && stop.Location.Event > latest {
+			found, latest = c.Spot, stop.Location.Event
 		}
 	}
-	return spot{}
+	return found
 }
 
 type sessionPage struct {
