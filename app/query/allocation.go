@@ -1,13 +1,15 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rrscope/rrscope/app/fault"
-	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/view"
 )
@@ -32,66 +34,155 @@ func (s *Service) Allocation(ctx context.Context, request ExpressionRequest) (Al
 	})
 }
 
+// pointerHops is how far a pointer is followed back, to learn which allocation it is from.
+const pointerHops = 12
+
 func (s *Service) allocation(ctx context.Context, p standpoint, expression string) (Allocation, error) {
 	return recall(ctx, s, ask(p.trace.ID, "allocation", p.terms(expression, 0)), func() (Allocation, error) {
 		h := &heap{now: p.at}
-		if err := s.driveFrom(ctx, p, func(r *probe) error { return h.begin(r, expression) }); err != nil {
-			return Allocation{}, err
+		b := &biography{heap: h}
+		err := s.driveFrom(ctx, p, func(r *probe) error { return b.begin(r, expression) })
+		if err == nil && b.home == "" {
+			err = s.followHeap(ctx, p.target, h)
 		}
-		err := s.followHeap(ctx, p.target, h)
-		return h.result(expression), err
+		if err == nil && b.traceable && slices.ContainsFunc(h.events, func(e HeapEvent) bool { return e.Event == reused }) {
+			var c *chain
+			c, err = s.traceBack(ctx, p, expression, pointerHops)
+			b.since, b.fromAllocator = c.reached, c.End.Reason == "allocated"
+		}
+		return b.result(expression), err
 	})
 }
 
-func (h *heap) begin(r *probe, expression string) error {
+// biography puts the life of some heap memory in words.
+type biography struct {
+	*heap
+	home          string        // where the pointer points, if that is known not to be the heap
+	traceable     bool          // the pointer is a variable, which can be followed back
+	since         moment.Moment // it has existed at least since then
+	fromAllocator bool          // which is when the allocator returned it
+}
+
+func (b *biography) begin(r *probe, expression string) error {
 	value, err := r.Locate(r.ctx, expression)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case value.OptimizedOut:
+	} else if value.OptimizedOut {
 		return fault.New(fault.Invalid, "%s is optimised out here.", expression).Then("Give the address itself, or ask in another frame.")
-	case value.Scalar || isSmartPointer(value):
-		h.pointer = value.Number
-	case value.Address != 0:
-		h.pointer = value.Address // an object, or a reference to one
-	default:
-		return fault.New(fault.Invalid, "%s is not a pointer.", expression)
 	}
-	return h.findAllocator(r)
+	if b.pointer, err = r.PointedTo(r.ctx, expression); err != nil {
+		return err
+	}
+	b.traceable = value.Size == 8 && value.Number == b.pointer && value.Address != 0
+	if b.home, err = r.homeOf(b.pointer); err != nil || b.home != "" {
+		return err
+	}
+	return b.findAllocator(r)
 }
 
-func isSmartPointer(value replay.Value) bool {
-	return value.Size <= 16 && (strings.Contains(value.Type, "_ptr<") || strings.Contains(value.Type, "Box<"))
+// homeOf says what an address is, if it is plainly not in the heap.
+func (r *probe) homeOf(address uint64) (string, error) {
+	if address < nullPage {
+		return "it is null, or a small offset from null", nil
+	} else if !isPlausible(address) {
+		return "it is not a valid address at all", nil
+	}
+	if name, err := r.GlobalAt(r.ctx, address); name != "" || err != nil {
+		return "it points to the global " + view.Shorten(name, 200), err
+	}
+	level, err := r.OwnerOf(r.ctx, address)
+	if err != nil || level < 0 {
+		return "", err
+	}
+	call, err := r.CallAt(r.ctx, level, false)
+	return "it points into the stack of " + call.Place().String(), err
 }
 
-func (h *heap) result(expression string) Allocation {
-	life := Allocation{Expression: expression, Pointer: view.Hex(h.pointer), Events: append([]HeapEvent{}, h.events...), Total: h.total}
-	n := len(h.events)
-	if n == 0 {
-		life.State = "not-heap"
-		life.Summary = fmt.Sprintf("No block from malloc or new has contained %s. It is null, points to the stack or a global, "+
-			"lies past the end of its block, or is garbage: value_origin says where it came from.", life.Pointer)
+func (b *biography) result(expression string) Allocation {
+	life := Allocation{Expression: expression, Pointer: view.Hex(b.pointer), Events: append([]HeapEvent{}, b.events...), Total: b.total}
+	if len(b.events) == 0 {
+		life.State, life.Summary = "not-heap", life.Pointer+" "+b.describeStray()
 		return life
 	}
-	life.Block = &Block{Address: view.Hex(h.start), Size: h.size, Offset: h.pointer - h.start}
-	at := func(back int) string {
-		event := h.events[max(0, n-back)]
-		if event.Source == "" {
-			return event.Place.String()
-		}
-		return fmt.Sprintf("%s (`%s`)", event.Place, view.Shorten(event.Source, 120))
-	}
-	block := fmt.Sprintf("%s is at offset %d of a %d-byte block", life.Pointer, life.Block.Offset, h.size)
-	switch h.events[n-1].Event {
-	case freedAgain:
-		life.State, life.Summary = "double-freed", fmt.Sprintf("%s that was freed twice: first by %s, then again by %s. It was allocated by %s.", block, at(2), at(1), at(3))
-	case freed:
-		life.State, life.Summary = "freed", fmt.Sprintf("%s that was freed by %s and has not been reused, so the pointer dangles. It was allocated by %s.", block, at(1), at(2))
-	case reused:
-		life.State, life.Summary = "reused", fmt.Sprintf("%s. That memory was freed by %s, then reused by %s. "+
-			"If the pointer is from the earlier allocation, by %s, it dangles.", block, at(2), at(1), at(3))
-	default:
-		life.State, life.Summary = "live", fmt.Sprintf("%s that was allocated by %s and has never been freed.", block, at(1))
+	life.Block = &Block{Address: view.Hex(b.start), Size: b.size, Offset: b.pointer - b.start}
+	life.State, life.Summary = b.describeBlock()
+	life.Dangling = b.firstFreeSince() >= 0 && life.State == "reused" || life.State == "freed" || life.State == "double-freed"
+	life.Summary = fmt.Sprintf("%s is at offset %d of a %d-byte block%s", life.Pointer, life.Block.Offset, b.size, life.Summary)
+	if b.overrun != nil {
+		life.Summary += " It also " + b.describeStray()
 	}
 	return life
+}
+
+func (b *biography) describeStray() string {
+	if e := b.overrun; e != nil {
+		start, _ := strconv.ParseUint(e.Address, 0, 64) // it was made from one
+		return fmt.Sprintf("is %d bytes past the end of a %d-byte block, allocated by %s.", b.pointer-start-e.Size, e.Size, e.cite())
+	}
+	return "is in no block from malloc or new: " + cmp.Or(b.home, "none has contained it so far") + ". value_origin says where it came from."
+}
+
+// describeBlock returns the state, and the rest of a sentence that has named the block.
+func (b *biography) describeBlock() (state, text string) {
+	last := len(b.events) - 1
+	latest, born := b.events[last], b.latest(last, allocated, reused)
+	switch stale := b.firstFreeSince(); {
+	case stale >= 0 && stale < born:
+		return "reused", fmt.Sprintf(", but the pointer dangles: it is from before that memory was freed by %s, and then reused by %s. The freed block was allocated by %s.",
+			b.cite(stale), b.cite(born), b.cite(b.latest(stale, allocated, reused)))
+	case latest.Event == freedAgain:
+		return "double-freed", fmt.Sprintf(" that was freed twice: first by %s, then again by %s. It was allocated by %s.", b.cite(b.latest(last, freed)), b.cite(last), b.cite(born))
+	case latest.Event == freed && b.freeing:
+		return "live", fmt.Sprintf(" that is being freed now, for the first time, by %s. It was allocated by %s.", b.cite(last), b.cite(born))
+	case latest.Event == freed:
+		return "freed", fmt.Sprintf(" that was freed by %s and has not been reused, so the pointer dangles. It was allocated by %s.", b.cite(last), b.cite(born))
+	case born >= 0 && b.events[born].Event == reused && !b.fromAllocator:
+		return "reused", fmt.Sprintf(". That memory was freed by %s, then reused by %s. If the pointer is from the earlier allocation, by %s, it dangles.",
+			b.cite(born-1), b.cite(born), b.cite(b.latest(born-1, allocated, reused)))
+	}
+	return "live", fmt.Sprintf(" that was allocated by %s and has not been freed since.", b.cite(born))
+}
+
+// firstFreeSince returns the first free that the pointer is known to have outlived, or -1.
+func (b *biography) firstFreeSince() int {
+	return slices.IndexFunc(b.events, func(e HeapEvent) bool {
+		at, _ := moment.Parse(e.Moment) // it was made from one
+		return e.Event == freed && !b.since.IsZero() && b.since.Before(at)
+	})
+}
+
+// latest returns the last event of one of the kinds, up to an index, or -1.
+func (b *biography) latest(upTo int, kinds ...string) int {
+	for upTo >= 0 && !slices.Contains(kinds, b.events[upTo].Event) {
+		upTo--
+	}
+	return upTo
+}
+
+func (b *biography) cite(index int) string {
+	if index < 0 {
+		return "a call too early to be kept"
+	}
+	return b.events[index].cite()
+}
+
+// cite names the line and its callers, because the line is often in a destructor or a wrapper.
+func (e HeapEvent) cite() string {
+	const callers = 2
+	own := slices.DeleteFunc(slices.Clone(e.Stack), func(f StackFrame) bool { return !f.User })
+	var places []string
+	for _, frame := range own[min(1, len(own)):min(1+callers, len(own))] {
+		places = append(places, frame.Place.String())
+	}
+	if len(places) == 0 {
+		return quote(e.Site)
+	}
+	return fmt.Sprintf("%s (called from %s)", quote(e.Site), strings.Join(places, ", from "))
+}
+
+func quote(site view.Site) string {
+	if site.Source == "" {
+		return site.Place.String()
+	}
+	return fmt.Sprintf("%s (`%s`)", site.Place, view.Shorten(site.Source, 160))
 }

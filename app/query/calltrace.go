@@ -1,23 +1,29 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/view"
+	"github.com/rrscope/rrscope/app/x86"
 )
 
 const (
 	// shownTurns is how often a piece of a line is shown before its repeats are folded.
 	shownTurns = 4
-	// countedTurns is how often it is counted before the replay runs past it at full speed.
-	countedTurns   = 2000
+	// countedTurns is how many repeats of one call are counted before the replay runs past them at full speed.
+	countedTurns   = 2500
 	maxChangeValue = 160
+	maxChanges     = 40
+	maxArguments   = 10
 )
 
 // TraceRequest asks for the course of a call.
@@ -49,19 +55,26 @@ func (s *Service) CallTrace(ctx context.Context, request TraceRequest) (CallTrac
 // tracer follows one call by a breakpoint on each of its lines.
 type tracer struct {
 	CallTrace
-	call   replay.Call
-	tid    int
-	traps  rsp.Traps
-	visits map[uint64]int
-	values map[string]string // the locals at the last look
-	fold   *fold             // the run of repeats under way
+	call    replay.Call
+	tid     int
+	traps   rsp.Traps
+	loops   bool // a jump leads to its first instruction
+	visits  map[uint64]int
+	last    uint64            // the address of the latest piece of a line
+	values  map[string]string // the locals at the last look
+	fold    *fold             // the run of repeats under way
+	counted int
 }
 
+// fold is a run of lines that have all been shown often enough. Only its first keeps a breakpoint, to count turns.
 type fold struct {
+	counter     uint64
+	turns       int
 	first, last int // lines
-	turns       map[uint64]int
-	uncounted   bool
+	muted       []uint64
 }
+
+const leftUnreturned = "It did not return: an exception or a jump left it during the last line shown."
 
 func (t *tracer) trace(r *probe, level int) (err error) {
 	if t.call, err = r.CallAt(r.ctx, level, true); err != nil {
@@ -82,9 +95,8 @@ func (t *tracer) trace(r *probe, level int) (err error) {
 	if line, ok := t.call.Lines[t.call.Entry]; ok {
 		t.Line = view.Number(line)
 	}
-	t.traps = rsp.Traps{rsp.At(t.call.Entry): "", rsp.At(t.call.Return): rsp.Equals(rsp.RSP, t.call.Base).String()}
-	for address := range t.call.Lines {
-		t.traps[rsp.At(address)] = ""
+	if err = t.setTraps(r); err == nil && t.call.NoPrologue {
+		err = t.atLine(r, t.call.Entry)
 	}
 	for t.Ending == "" && err == nil {
 		err = t.advance(r, entry)
@@ -93,94 +105,128 @@ func (t *tracer) trace(r *probe, level int) (err error) {
 	return err
 }
 
+func (t *tracer) setTraps(r *probe) (err error) {
+	// A handler that starts with the stack this high is in one of the callers.
+	if t.traps, err = r.entries(rsp.Within(rsp.RSP, t.call.Base-8, startupStack), "__cxa_begin_catch"); err != nil {
+		return err
+	}
+	t.traps[rsp.At(t.call.Return)] = rsp.Equals(rsp.RSP, t.call.Base).String()
+	t.traps[rsp.At(t.call.Entry)] = ""
+	for address := range t.call.Lines {
+		t.traps[rsp.At(address)] = ""
+	}
+	if !t.call.NoPrologue {
+		return nil
+	}
+	code, err := r.FunctionCode(r.ctx, t.call.Entry)
+	t.loops = slices.ContainsFunc(code, func(in x86.Instruction) bool {
+		return strings.HasPrefix(in.Mnemonic, "j") && in.Operands[0].Displacement == t.call.Entry
+	})
+	return err
+}
+
 func (t *tracer) advance(r *probe, entry replay.Position) error {
 	stop, err := r.Run(replay.Forward, t.traps)
 	if err != nil || (stop.Tid != t.tid && !replay.AtBoundary(stop)) {
 		return err
 	}
+	return t.stopped(r, entry)
+}
+
+func (t *tracer) stopped(r *probe, entry replay.Position) error {
 	regs, err := r.Registers()
-	switch pc, sp := regs[rsp.RIP], regs[rsp.RSP]; {
+	pc, sp := regs[rsp.RIP], regs[rsp.RSP]
+	_, startsLine := t.call.Lines[pc]
+	switch {
 	case err != nil:
 		return err
-	case replay.AtBoundary(stop):
+	case replay.AtBoundary(r.Stop()):
 		return t.endUnreturned(r)
 	case pc == t.call.Return && sp == t.call.Base:
 		t.Returned, t.Ending = true, "It returned."
 		t.ReturnValue, err = r.ReturnValue(r.ctx, t.call.Entry, entry.Regs[rsp.RDI])
-		t.ReturnValue = view.Shorten(t.ReturnValue, 2000)
+		t.ReturnValue = view.Shorten(t.ReturnValue, 1000)
 		return err
-	case pc == t.call.Entry && sp >= t.call.Base-8:
-		t.Ending = "It did not return: an exception or a jump left it during the last line shown."
+	case pc == t.call.Entry && sp < t.call.Base-8:
+		return t.skipNested(r, sp, entry)
+	case !startsLine || (pc == t.call.Entry && !t.loops):
+		t.Ending = leftUnreturned
 		return nil
-	case pc == t.call.Entry:
-		return t.skipNested(r, sp)
 	default:
 		return t.atLine(r, pc)
 	}
 }
 
 // skipNested runs past a recursive call.
-func (t *tracer) skipNested(r *probe, sp uint64) error {
+func (t *tracer) skipNested(r *probe, sp uint64, entry replay.Position) error {
 	back, err := r.word(sp)
 	if err != nil {
 		return err
 	}
-	traps := rsp.Traps{}
-	for trap := range t.traps { // an exception may come back to any line
-		traps[trap] = rsp.Within(rsp.RSP, sp+8, t.call.Base-sp).String()
+	traps := maps.Clone(t.traps)
+	for trap, condition := range traps { // an exception may come back to any line
+		traps[trap] = cmp.Or(condition, rsp.Within(rsp.RSP, sp+8, t.call.Base-sp).String())
 	}
 	traps[rsp.At(back)] = rsp.Equals(rsp.RSP, sp+8).String()
-	stop, err := r.Run(replay.Forward, traps)
-	if err != nil {
+	if _, err := r.Run(replay.Forward, traps); err != nil {
 		return err
-	}
-	if replay.AtBoundary(stop) {
-		return t.endUnreturned(r)
 	}
 	regs, err := r.Registers()
-	if _, startsLine := t.call.Lines[regs[rsp.RIP]]; err != nil || !startsLine {
+	if _, startsLine := t.call.Lines[back]; err != nil || (regs[rsp.RIP] == back && !startsLine) {
 		return err
 	}
-	return t.atLine(r, regs[rsp.RIP])
+	return t.stopped(r, entry)
 }
 
 func (t *tracer) endUnreturned(r *probe) error {
-	t.Ending = fmt.Sprintf("It did not return. During the last line shown, the process %s.", r.Target.Process.Ending())
+	fate := "the process " + r.Target.Process.Ending()
 	if cutOff(r.Target.Trace, r.Target.Process) {
-		t.Ending = "It had not returned when the recording was cut off, during the last line shown."
+		fate = "the recording was cut off"
 	}
 	if !r.Stop().End {
-		t.Ending = "It did not return: during the last line shown, the process ran another program."
+		fate = "the process ran another program"
 	}
-	if r.Stop().Tid != t.tid {
-		return nil
+	frame, found, err := t.selectFrame(r)
+	if err != nil || !found {
+		t.Ending = fmt.Sprintf("It did not return, and ran nothing after the lines shown. In the end, %s.", fate)
+		return err
 	}
 	// The frame is still on the stack after a crash, and its variables show the state that led to it.
-	level, err := r.OwnerOf(r.ctx, t.call.Base-8)
-	if err != nil || level < 0 {
-		return err
-	}
-	frame, err := r.Select(r.ctx, replay.Selection{Tid: t.tid, Level: level})
-	if err != nil || frame.Function != t.call.Function {
-		return err
-	}
-	if err := t.look(r); err != nil || t.fold == nil {
+	t.Ending = fmt.Sprintf("It did not return. During the last line shown, %s.", fate)
+	if err := t.look(r); err != nil || (t.fold == nil && len(t.Steps) > 0) {
 		return err
 	}
 	t.closeFold()
 	return t.addStep(r, frame.Line)
 }
 
+// selectFrame selects the call's frame, if it is still on the stack.
+func (t *tracer) selectFrame(r *probe) (frame replay.Frame, found bool, err error) {
+	threads, err := r.Threads(r.ctx)
+	if err != nil || !slices.ContainsFunc(threads, func(thread replay.Thread) bool { return thread.Tid == t.tid }) {
+		return frame, false, err
+	}
+	if _, err := r.Select(r.ctx, replay.Selection{Tid: t.tid}); err != nil {
+		return frame, false, err
+	}
+	level, err := r.OwnerOf(r.ctx, t.call.Base-8)
+	if err != nil || level < 0 {
+		return frame, false, err
+	}
+	frame, err = r.Select(r.ctx, replay.Selection{Tid: t.tid, Level: level})
+	return frame, frame.Function == t.call.Function, err
+}
+
 func (t *tracer) atLine(r *probe, pc uint64) error {
-	line := t.call.Lines[pc]
-	t.visits[pc]++
-	if t.visits[pc] > shownTurns {
+	line, onward := t.call.Lines[pc], pc > t.last
+	t.last = pc
+	if t.visits[pc]++; t.visits[pc] > shownTurns {
 		return t.repeat(r, pc, line)
 	}
 	if err := t.look(r); err != nil {
 		return err
 	}
-	if n := len(t.Steps); t.fold == nil && n > 0 && t.Steps[n-1].Line == line && t.visits[pc] == 1 {
+	if n := len(t.Steps); t.fold == nil && n > 0 && t.Steps[n-1].Line == line && onward {
 		return nil // another piece of the same line
 	}
 	t.closeFold()
@@ -204,31 +250,36 @@ func (t *tracer) repeat(r *probe, pc uint64, line int) error {
 		if err := t.addStep(r, line); err != nil {
 			return err
 		}
-		t.fold = &fold{first: line, last: line, turns: map[uint64]int{}}
+		t.fold = &fold{counter: pc, first: line, last: line}
 	}
 	f := t.fold
 	f.first, f.last = min(f.first, line), max(f.last, line)
-	if f.turns[pc]++; t.visits[pc] == countedTurns {
-		f.uncounted = true
+	if pc == f.counter {
+		f.turns, t.counted = f.turns+1, t.counted+1
+	}
+	if (pc != f.counter || t.counted >= countedTurns) && (pc != t.call.Entry || t.loops) {
+		f.muted = append(f.muted, pc)
 		delete(t.traps, rsp.At(pc))
 	}
 	return nil
 }
 
 func (t *tracer) closeFold() {
-	if t.fold == nil {
+	f := t.fold
+	if f == nil {
 		return
 	}
-	turns, bound := 0, "up to"
-	for count := range maps.Values(t.fold.turns) {
-		turns = max(turns, count)
+	for _, address := range f.muted {
+		t.traps[rsp.At(address)] = ""
 	}
-	if t.fold.uncounted {
-		bound = "at least"
+	step, times := &t.Steps[len(t.Steps)-1], fmt.Sprintf("%d more times", f.turns)
+	if slices.Contains(f.muted, f.counter) {
+		times = "at least " + times
 	}
-	step := &t.Steps[len(t.Steps)-1]
-	step.Source, step.Folded = "", fmt.Sprintf("Lines %d to %d ran %s %d more times.", t.fold.first, t.fold.last, bound, turns)
-	t.fold = nil
+	step.Source, step.Folded, t.fold = "", fmt.Sprintf("Lines %d to %d repeated: line %d ran %s.", f.first, f.last, step.Line, times), nil
+	if f.first == f.last {
+		step.Folded = fmt.Sprintf("Line %d ran %s.", step.Line, times)
+	}
 }
 
 // look credits the latest step with the locals that have changed since the last look.
@@ -242,23 +293,30 @@ func (t *tracer) look(r *probe) error {
 	}
 	first, now := t.values == nil, valuesOf(vars, maxChangeValue)
 	if first {
-		t.values, t.Args = map[string]string{}, map[string]string{}
+		t.values = map[string]string{}
 	}
 	for _, v := range vars {
 		old, seen := t.values[v.Name]
 		// Until its declaration has run, a variable holds garbage.
-		if !seen && !v.Argument && v.BeforeDeclaration {
+		if (!seen && !v.Argument && v.BeforeDeclaration) || (!first && now[v.Name] == "<optimized out>") {
 			continue
 		}
 		if t.values[v.Name] = now[v.Name]; first && v.Argument {
-			t.Args[v.Name] = now[v.Name]
+			note(&t.Args, v.Name, now[v.Name], maxArguments)
 		} else if len(t.Steps) > 0 && (!seen || old != now[v.Name]) {
-			step := &t.Steps[len(t.Steps)-1]
-			if step.Changed == nil {
-				step.Changed = map[string]string{}
-			}
-			step.Changed[v.Name] = now[v.Name]
+			note(&t.Steps[len(t.Steps)-1].Changed, v.Name, now[v.Name], maxChanges)
 		}
 	}
 	return nil
+}
+
+// note adds a value to a map, or once that is full, a mark that there are more.
+func note(values *map[string]string, name, value string, limit int) {
+	if *values == nil {
+		*values = map[string]string{}
+	}
+	if _, known := (*values)[name]; !known && len(*values) >= limit {
+		name, value = "...", "and others"
+	}
+	(*values)[name] = value
 }

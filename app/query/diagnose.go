@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
-	"time"
 
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/traces"
 	"github.com/rrscope/rrscope/app/view"
 )
-
-// heapPatience bounds the look at the heap that a wild pointer gets.
-const heapPatience = 3 * time.Second
 
 // DiagnoseRequest names a trace.
 type DiagnoseRequest struct {
@@ -26,6 +23,7 @@ type finding struct {
 	Diagnosis Diagnosis
 	State     session.State
 	holder    string // the heap object that a wild pointer was read from
+	refused   string // the pointer that free refused, when the heap may be damaged
 }
 
 // Diagnose finds what failed in a trace and opens a session there.
@@ -82,31 +80,10 @@ func (s *Service) investigate(ctx context.Context, trace *traces.Trace) (found f
 	err = s.drive(ctx, target, func(r *probe) error {
 		return (&examiner{probe: r, failure: f, finding: &found, Diagnosis: &found.Diagnosis}).examine()
 	})
-	if err == nil && found.holder != "" {
+	if err == nil && found.holder+found.refused != "" {
 		s.lookAtHeap(ctx, target, &found)
 	}
 	return found, err
-}
-
-// lookAtHeap adds whether the object that held a wild pointer had been freed, if that is quick to learn.
-func (s *Service) lookAtHeap(ctx context.Context, target replay.Target, found *finding) {
-	ctx, cancel := context.WithTimeout(ctx, heapPatience)
-	defer cancel()
-	d := &found.Diagnosis
-	call := view.Call{Tool: "allocation", Arguments: view.Arguments{Expression: found.holder}, Why: "To see whether the object that held the bad value had been freed."}
-	p, err := standpointOf(target, found.State)
-	var life Allocation
-	if err == nil {
-		life, err = s.allocation(ctx, p, found.holder)
-	}
-	switch {
-	case err != nil: // too slow, or no malloc: the caller can still ask
-		d.Alternatives = append(d.Alternatives, call)
-	case life.State == "freed" || life.State == "double-freed":
-		d.Heap, d.Next, d.Alternatives = life.Summary, call, append(d.Alternatives, d.Next)
-	case life.State == "reused":
-		d.Heap, d.Alternatives = life.Summary, append(d.Alternatives, call)
-	}
 }
 
 // examiner looks at one failure in a replay.
@@ -144,13 +121,16 @@ func (e *examiner) examine() (err error) {
 	return e.suggest()
 }
 
+// boilerplate is what a runtime's message says that the sentence says already.
+var boilerplate = regexp.MustCompile(`^thread '.*panicked at \S+:\d+:\d+: |^panic: |^terminate called after throwing an instance of |^(ERROR|WARNING): |^\S+:\d+:\d+: | at pc 0x.*| \(pid=\d+\)`)
+
 func (e *examiner) sentence() string {
 	f, where := e.failure, "in "+e.Scene.Place.String()
 	who := fmt.Sprintf("Process %d (%s)", f.process.Pid, e.Command)
 	if len(f.process.Threads) > 1 && e.Kind != "hang" && e.Kind != "none" {
 		who = fmt.Sprintf("Thread %d of process %d (%s)", e.ThreadID, f.process.Pid, e.Command)
 	}
-	message := strings.TrimSuffix(f.message, ".")
+	message := strings.TrimSuffix(boilerplate.ReplaceAllString(f.message, ""), ".")
 	switch e.Kind {
 	case "none":
 		return fmt.Sprintf("Nothing failed: %s %s, with no crash, panic or sanitizer report.", e.Command, f.process.Ending())
@@ -162,6 +142,9 @@ func (e *examiner) sentence() string {
 		}
 		return fmt.Sprintf("%s %s %s.", who, f.process.Ending(), where)
 	case "signal":
+		if e.fault != nil && (f.process.Fatal == nil || f.process.Fatal.Number != e.fault.Number) {
+			return fmt.Sprintf("%s got %s%s %s, and then %s from its handler.", who, traces.SignalName(e.fault.Number), e.faultDetail(), where, f.process.Ending())
+		}
 		return fmt.Sprintf("%s %s%s %s.", who, f.process.Ending(), e.faultDetail(), where)
 	}
 	verb := map[string]string{

@@ -29,9 +29,9 @@ var announcements = []struct {
 }{
 	{"sanitizer", regexp.MustCompile(`(ERROR|WARNING): \w+Sanitizer: .*|^\S+:\d+:\d+: runtime error: .*`)},
 	{"panic", regexp.MustCompile(`^thread '.*panicked at .*|^(panic|fatal error): .*`)},
-	{"exception", regexp.MustCompile(`^terminate called .*`)},
+	{"exception", regexp.MustCompile(`^terminate called after .*`)},
 	{"assertion", regexp.MustCompile(`Assertion .* failed\.?$`)},
-	{"abort", regexp.MustCompile(`^\*\*\* .* \*\*\*.*|^(free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): .*|^(double free|corrupted ).*`)},
+	{"abort", regexp.MustCompile(`^\*\*\* .* \*\*\*.*|^pure virtual method called|^terminate called without .*|^fatal runtime error: .*|^(free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): .*|^(double free|corrupted ).*`)},
 }
 
 // said is what one process printed that bears on its failure.
@@ -86,8 +86,8 @@ func (s *said) hear(line OutputLine) {
 	s.lastError = line
 	if s.open {
 		// Rust puts its message on the line after the place, and C++ its what().
-		if s.open = false; strings.HasSuffix(s.message, ":") || strings.HasPrefix(text, "what():") {
-			s.message += " " + view.Shorten(text, 300)
+		if s.open = false; strings.HasSuffix(s.message, ":") || strings.HasPrefix(text, "what():") || strings.HasPrefix(text, "terminate called without") {
+			s.message += " " + view.Shorten(strings.Replace(text, "what():  ", "with the message: ", 1), 300)
 			return
 		}
 	}

@@ -20,17 +20,11 @@ const (
 
 // goToHang goes to the cut-off, and lists what each thread was waiting on.
 func (e *examiner) goToHang() error {
-	cut := e.Target.Trace.CutOffEvent
-	latest := map[int]rrtrace.Frame{}
-	for frame, err := range e.Target.Trace.Frames(e.ctx, e.Target.Program().Event) {
-		if err != nil {
-			return err
-		} else if frame.Event >= cut {
-			break
-		}
-		latest[frame.Tid] = frame
+	latest, event, err := e.lastFrames()
+	if err != nil {
+		return err
 	}
-	if _, err := e.SeekEvent(cut - 1); err != nil {
+	if _, err := e.SeekEvent(event); err != nil {
 		return err
 	}
 	threads, err := e.probe.Threads(e.ctx)
@@ -48,12 +42,35 @@ func (e *examiner) goToHang() error {
 	}
 	shown := mostTelling(waits)
 	e.tid = e.Target.Process.Threads[shown.ThreadID-1].Tid
-	e.Diagnosis.Threads = view.Fit(waits[:min(len(waits), maxWaitingThreads)], 6000)
+	e.Diagnosis.Threads = view.Fit(waits[:min(len(waits), maxWaitingThreads)], 4000)
 	return nil
 }
 
+// lastFrames returns each thread's last event before the cut-off, and the event to go to.
+func (e *examiner) lastFrames() (latest map[int]rrtrace.Frame, event int64, err error) {
+	cut, latest := e.Target.Trace.CutOffEvent, map[int]rrtrace.Frame{}
+	for frame, err := range e.Target.Trace.Frames(e.ctx, e.Target.Program().Event) {
+		if err != nil {
+			return nil, 0, err
+		} else if frame.Event < cut {
+			latest[frame.Tid] = frame
+			continue
+		}
+		// A thread that spins makes no events, so its last one can be long before the loop.
+		if e.Target.ThreadNumber(frame.Tid) != 0 && (frame.Kind == rrtrace.Signal || frame.Kind == rrtrace.Sched) && !isBlocked(latest[frame.Tid]) {
+			return latest, frame.Event, nil
+		}
+		break
+	}
+	return latest, cut - 1, nil
+}
+
+func isBlocked(last rrtrace.Frame) bool {
+	return last.Kind == rrtrace.Syscall && last.State != rrtrace.Exiting
+}
+
 func (e *examiner) waitsOn(thread replay.Thread, last rrtrace.Frame) (what string, heldBy int, err error) {
-	if last.Kind != rrtrace.Syscall || last.State == rrtrace.Exiting {
+	if !isBlocked(last) {
 		return running, 0, nil
 	}
 	first := last.Regs.Args[0]
@@ -90,6 +107,9 @@ func (e *examiner) waitsOnFutex(thread replay.Thread, address uint64, expected i
 		heldBy = e.Target.ThreadNumber(int(int32(owner)))
 		if heldBy == 0 {
 			return "the mutex " + name, 0, err
+		}
+		if e.Target.Process.Threads[heldBy-1].End < e.Target.Trace.CutOffEvent && e.Target.Process.Threads[heldBy-1].End != 0 {
+			return fmt.Sprintf("the mutex %s, which thread %d still held when it ended", name, heldBy), heldBy, err
 		}
 		return fmt.Sprintf("the mutex %s, held by thread %d", name, heldBy), heldBy, err
 	case in("pthread_cond_"):

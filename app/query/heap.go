@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -17,6 +18,7 @@ import (
 const (
 	allocated  = "allocated"
 	reused     = "reused"
+	resized    = "resized"
 	freed      = "freed"
 	freedAgain = "freed again"
 
@@ -24,6 +26,8 @@ const (
 	heapStack     = 6   // frames from the user's own outwards
 	// checkEvery is how many irrelevant calls pass between looks at the clock.
 	checkEvery = 256
+	// justPast is how far beyond the end of a block a pointer is said to have overrun it.
+	justPast = 16
 )
 
 // allocator is one function of the heap's interface.
@@ -61,6 +65,8 @@ type heap struct {
 	live        bool
 	events      []HeapEvent
 	total       int
+	overrun     *HeapEvent // the allocation of the latest block that ends just before the address
+	freeing     bool       // the latest free has not returned
 
 	inCall map[int]*heapCall // by thread
 	passed int
@@ -213,15 +219,28 @@ func (h *heap) free(r *probe, l leg, call *heapCall) error {
 	}
 	kind := freed
 	if !h.live {
+		if internal, err := r.isCacheFlush(); err != nil || internal {
+			return err
+		}
 		kind = freedAgain
 	}
 	ok, err := h.note(r, l, kind, fmt.Sprintf("%s(%#x)", call.name, h.start), h.start, h.size)
-	h.live = h.live && !ok
+	h.live, h.freeing = h.live && !ok, h.freeing || (ok && len(call.sizes) == 0)
 	return err
 }
 
+// isCacheFlush reports whether libc itself is calling free, as it does for the blocks that an ending thread had cached.
+func (r *probe) isCacheFlush() (bool, error) {
+	stack, more, err := r.Stack(r.ctx, 0, heapStack, false)
+	return !more && !slices.ContainsFunc(stack, func(f replay.Frame) bool { return f.Library != "libc.so.6" }), err
+}
+
 func (h *heap) returned(r *probe, l leg, call *heapCall, result uint64) (err error) {
-	if len(call.sizes) == 0 {
+	if len(call.sizes) == 0 && h.freeing && call.regs[rsp.RDI] == h.start {
+		returned, err := h.inTime(r, l)
+		h.freeing = !returned
+		return err
+	} else if len(call.sizes) == 0 {
 		return nil
 	}
 	size := uint64(1)
@@ -234,45 +253,65 @@ func (h *heap) returned(r *probe, l leg, call *heapCall, result uint64) (err err
 		}
 	}
 	if call.frees && h.live && call.regs[rsp.RDI] == h.start && result == h.start {
-		h.size = size // resized in place
-		return nil
+		ok, err := h.note(r, l, resized, fmt.Sprintf("%s(%d)", call.name, size), result, size)
+		if ok {
+			h.size = size
+		}
+		return err
 	} else if call.frees && (result != 0 || size == 0) {
 		if err := h.free(r, l, call); err != nil {
 			return err
 		}
 	}
-	if h.pointer-result >= max(size, 1) {
+	return h.granted(r, l, fmt.Sprintf("%s(%d)", call.name, size), result, size)
+}
+
+// granted notes a new block, if it holds the address or ends just before it.
+func (h *heap) granted(r *probe, l leg, call string, start, size uint64) error {
+	if offset := h.pointer - start; offset >= size+justPast || start == 0 {
 		return nil
+	} else if offset >= max(size, 1) {
+		event, err := h.event(r, l, allocated, call, start, size)
+		h.overrun = cmp.Or(event, h.overrun)
+		return err
 	}
 	kind := allocated
 	if h.total > 0 {
 		kind = reused
 	}
-	ok, err := h.note(r, l, kind, fmt.Sprintf("%s(%d)", call.name, size), result, size)
+	ok, err := h.note(r, l, kind, call, start, size)
 	if ok {
-		h.start, h.size, h.live = result, size, true
+		h.start, h.size, h.live, h.freeing, h.overrun = start, size, true, false, nil
 	}
 	return err
 }
 
-// note records an event with its stack, unless it is past the session's moment.
+// note records an event, unless it is past the session's moment.
 func (h *heap) note(r *probe, l leg, kind, call string, start, size uint64) (bool, error) {
-	if ok, err := h.inTime(r, l); !ok || err != nil {
-		return false, err
+	event, err := h.event(r, l, kind, call, start, size)
+	if event != nil {
+		h.total++
+		h.events = append(h.events[max(0, len(h.events)+1-maxHeapEvents):], *event)
 	}
-	site, _, frames, err := r.where()
+	return event != nil, err
+}
+
+// event describes what is happening here, or is nil past the session's moment.
+func (h *heap) event(r *probe, l leg, kind, call string, start, size uint64) (*HeapEvent, error) {
+	if ok, err := h.inTime(r, l); !ok || err != nil {
+		return nil, err
+	}
+	frames, err := r.toOwnCode()
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	stack, _, err := r.Stack(r.ctx, max(0, frames.User().Level-1), heapStack, false)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	here, err := r.Here()
-	h.total++
-	h.events = append(h.events[max(0, len(h.events)+1-maxHeapEvents):], HeapEvent{
-		Event: kind, Site: site, Call: call, Address: view.Hex(start), Size: size, Stack: stackOf(stack),
+	return &HeapEvent{
+		Event: kind, Site: r.sources.Site(frames.User().Place()), Call: call, Address: view.Hex(start), Size: size, Stack: stackOf(stack),
 		Pid: r.Target.Process.Pid, ThreadID: r.Target.ThreadNumber(here.Tid), Moment: here.String(),
-	})
-	return true, err
+	}, err
 }

@@ -1,10 +1,13 @@
 package query
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/moment"
@@ -14,6 +17,12 @@ import (
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/view"
 	"github.com/rrscope/rrscope/app/x86"
+)
+
+const (
+	// maxReads is how many reads in a row a search passes before it looks for changes alone, at full speed.
+	maxReads    = 3000
+	changesOnly = " Writes that left its value as it was are not all listed."
 )
 
 // HistoryRequest asks for the writes to some memory.
@@ -55,19 +64,20 @@ type watcher struct {
 	expression string
 	memory     x86.Location
 	pinned     string
+	bits       replay.Part  // if it is a bit-field
 	owner      *replay.Call // the call whose stack holds it, if the search keeps to that
 	value      []byte
 	shown      map[string]string // formatted values, by their bytes
 
 	// What is known of the instruction before each address, in the present leg.
-	writers    map[uint64]*writer
-	notReaders rsp.Condition
-	readers    int
+	writers map[uint64]*writer
+	reads   int
 }
 
 // writer is an instruction that touched the memory.
 type writer struct {
 	writes bool
+	reads  bool       // and does nothing else to memory
 	site   *view.Site // if it is in the user's own code, and so needs no look at the stack
 }
 
@@ -76,30 +86,58 @@ func (s *Service) watchAll(ctx context.Context, p standpoint, w *watcher, wholeP
 	if err != nil {
 		return err
 	}
-	after, _ := moment.Parse(w.out.describe(nil).After) // zero for a new scan
-	var entered moment.Moment
-	if err := s.driveFrom(ctx, p, func(r *probe) (err error) {
-		if err = w.begin(r, wholeProcess); err == nil && w.owner != nil && after.IsZero() {
-			entered, err = w.enterOwner(r, p.selection.Tid)
+	from, _ := moment.Parse(w.out.describe(nil).After) // zero for a new scan
+	err = s.driveFrom(ctx, p, func(r *probe) (err error) {
+		if err = w.begin(r, wholeProcess); err == nil && w.owner != nil && from.IsZero() {
+			from, err = w.enterOwner(r, p.selection.Tid)
 		}
 		return err
-	}); err != nil {
+	})
+	for i := len(legs) - 2; i >= 0 && w.owner != nil && from.IsZero() && err == nil; i-- { // the call began before a fork
+		err = s.drive(ctx, legs[i].Target, func(r *probe) error {
+			here, err := r.SeekEvent(legs[i].until - 1)
+			if err == nil {
+				from, err = w.enterOwner(r, here.Tid)
+			}
+			return err
+		})
+	}
+	for _, l := range legs[max(0, slices.IndexFunc(legs, func(l leg) bool { return l.holds(from) })):] {
+		if err == nil {
+			err = s.drive(ctx, l.Target, func(r *probe) error { return w.watch(r, l, from) })
+		}
+	}
+	return err
+}
+
+func (w *watcher) begin(r *probe, wholeProcess bool) (err error) {
+	if err := w.locate(r); err != nil {
 		return err
 	}
-	from := after
-	if from.IsZero() {
-		from = entered
+	if w.pinned, err = r.Pin(r.ctx, w.expression); err != nil {
+		return err
 	}
-	legs = legs[max(0, slices.IndexFunc(legs, func(l leg) bool { return l.holds(from) })):]
-	for _, l := range legs {
-		if err := s.drive(ctx, l.Target, func(r *probe) error { return w.watch(r, l, from) }); err != nil {
+	span := "The whole life of the process."
+	if level, err := r.OwnerOf(r.ctx, w.memory.Start); err != nil {
+		return err
+	} else if level >= 0 && !wholeProcess {
+		call, err := r.CallAt(r.ctx, level, false)
+		if err != nil {
 			return err
 		}
+		if call.Entry != 0 {
+			w.owner, span = &call, fmt.Sprintf("This call of %s, whose stack holds it.", call.Place().Function)
+		}
+	}
+	w.out.describe(func(h *heading) { h.Address, h.Note = view.Hex(w.memory.Start), cmp.Or(h.Note, span) })
+	if w.bits.Bits > 0 {
+		w.admitGaps() // its neighbours' writes cannot be told from its own
 	}
 	return nil
 }
 
-func (w *watcher) begin(r *probe, wholeProcess bool) error {
+// locate finds the memory to watch.
+func (w *watcher) locate(r *probe) error {
 	value, err := r.Locate(r.ctx, w.expression)
 	if err != nil {
 		return err
@@ -108,29 +146,23 @@ func (w *watcher) begin(r *probe, wholeProcess bool) error {
 		return err
 	}
 	w.memory = x86.Location{Kind: x86.Memory, Start: value.Address, Size: value.Size}
-	if fits, err := r.Fits(rsp.Traps{w.trap(): ""}); err != nil {
+	part, err := r.TellingPart(r.ctx, w.expression)
+	if err != nil {
 		return err
-	} else if !fits {
+	}
+	if part.Bits > 0 {
+		w.bits, w.memory.Start, w.memory.Size = part, part.Address, part.Size
+	}
+	fits, err := r.Fits(rsp.Traps{w.trap(): ""})
+	if err == nil && !fits {
 		return fault.New(fault.Limit, "%s spans more than four aligned words, which is all that the processor can watch.", w.expression).
 			Then("Ask about one member or element of it.")
 	}
-	if w.pinned, err = r.Pin(r.ctx, w.expression); err != nil {
-		return err
-	}
-	span := "The whole life of the process."
-	if level, err := r.OwnerOf(r.ctx, value.Address); err != nil {
-		return err
-	} else if level >= 0 && !wholeProcess {
-		call, err := r.CallAt(r.ctx, level, false)
-		if err != nil {
-			return err
-		}
-		if call.Entry != 0 {
-			w.owner, span = &call, fmt.Sprintf("This call of %s, whose stack holds it.", call.Function)
-		}
-	}
-	w.out.describe(func(h *heading) { h.Address, h.Note = view.Hex(value.Address), span })
-	return nil
+	return err
+}
+
+func (w *watcher) admitGaps() {
+	w.out.describe(func(h *heading) { h.Note = strings.TrimSuffix(h.Note, changesOnly) + changesOnly })
 }
 
 // enterOwner returns the start of the owning call, or zero if that was before a fork.
@@ -142,9 +174,14 @@ func (w *watcher) enterOwner(r *probe, tid int) (moment.Moment, error) {
 	return here.Moment, err
 }
 
-// rr's write watchpoints miss a write of the value that is already there, so this one takes reads too.
+// rr's write watchpoints miss a write of the value that is already there, so this one
+// takes reads too, until they are so many that the search would crawl.
 func (w *watcher) trap() rsp.Trap {
-	return rsp.Trap{Kind: rsp.Access, Address: w.memory.Start, Size: w.memory.Size}
+	trap := rsp.Trap{Kind: rsp.Access, Address: w.memory.Start, Size: w.memory.Size}
+	if w.reads >= maxReads || w.bits.Bits > 0 {
+		trap.Kind = rsp.Change
+	}
+	return trap
 }
 
 // watch lists the writes in one leg, from a moment if that is in it.
@@ -157,7 +194,7 @@ func (w *watcher) watch(r *probe, l leg, from moment.Moment) (err error) {
 	if err != nil {
 		return err
 	}
-	w.writers, w.notReaders, w.readers = map[uint64]*writer{}, nil, 0
+	w.writers = map[uint64]*writer{}
 	if w.value, err = r.Read(w.memory.Start, w.memory.Size); err != nil {
 		return err
 	}
@@ -167,9 +204,14 @@ func (w *watcher) watch(r *probe, l leg, from moment.Moment) (err error) {
 	}
 	for {
 		traps := maps.Clone(ends)
-		traps[w.trap()] = w.notReaders.String()
+		traps[w.trap()] = ""
 		if stop, err := r.Run(replay.Forward, traps); err != nil || !stop.Watch {
 			return err
+		}
+		if read, err := w.passRead(r); err != nil {
+			return err
+		} else if read {
+			continue
 		}
 		here, err := r.Here()
 		if err != nil || (l.until != 0 && here.Event >= l.until) {
@@ -179,6 +221,18 @@ func (w *watcher) watch(r *probe, l leg, from moment.Moment) (err error) {
 			return err
 		}
 	}
+}
+
+// passRead counts a stop after an instruction that is known only to read.
+func (w *watcher) passRead(r *probe) (bool, error) {
+	regs, err := r.Registers()
+	if by := w.writers[regs[rsp.RIP]]; err != nil || by == nil || !by.reads || w.trap().Kind == rsp.Change {
+		return false, err
+	}
+	if w.reads++; w.reads == maxReads {
+		w.admitGaps()
+	}
+	return true, nil
 }
 
 // touched records the access that has just happened, if it was a write.
@@ -191,6 +245,12 @@ func (w *watcher) touched(r *probe, here replay.Position) error {
 	before := w.value
 	if w.value = now; err != nil || (!by.writes && slices.Equal(before, now)) || len(before) < len(now) || len(now) < w.memory.Size {
 		return err // a read, or the memory came or went
+	}
+	if w.bits.Bits > 0 && sameBits(before, now, maskOf(w.bits)) {
+		return nil
+	}
+	if w.reads < maxReads {
+		w.reads = 0
 	}
 	row := Write{Pid: r.Target.Process.Pid, ThreadID: r.Target.ThreadNumber(here.Tid), Moment: here.String()}
 	if by.site != nil {
@@ -228,10 +288,7 @@ func (w *watcher) writerBefore(r *probe, here replay.Position) (*writer, error) 
 	in := code[len(code)-1]
 	by := &writer{writes: in.WritesMemory() && in.Mnemonic != "call" && in.Mnemonic != "movs" && in.Mnemonic != "syscall"}
 	w.writers[here.PC] = by
-	reads := slices.ContainsFunc(in.Operands, func(o x86.Operand) bool { return o.Kind == x86.Memory }) && !in.WritesMemory() && in.Mnemonic != "nop"
-	if reads && w.readers < maxReaders { // rr passes over these by itself from now on
-		w.notReaders, w.readers = w.notReaders.And(rsp.Equals(rsp.RIP, here.PC).Not()), w.readers+1
-	}
+	by.reads = !in.WritesMemory() && in.Mnemonic != "nop" && slices.ContainsFunc(in.Operands, func(o x86.Operand) bool { return o.Kind == x86.Memory })
 	if !by.writes {
 		return by, nil
 	}
@@ -246,7 +303,7 @@ func (w *watcher) show(r *probe, raw []byte) (string, error) {
 	if text, ok := w.shown[string(raw)]; ok {
 		return text, nil
 	}
-	texts, err := r.Format(r.ctx, w.pinned, raw)
+	texts, err := r.Format(r.ctx, w.pinned, w.widen(raw))
 	if err != nil {
 		return "", err
 	}
@@ -255,4 +312,16 @@ func (w *watcher) show(r *probe, raw []byte) (string, error) {
 	}
 	w.shown[string(raw)] = view.Shorten(texts[0], 200)
 	return w.shown[string(raw)], nil
+}
+
+// widen moves a bit-field's bits to the start of a whole word.
+func (w *watcher) widen(raw []byte) []byte {
+	if w.bits.Bits == 0 {
+		return raw
+	}
+	number := littleEndian(raw) >> w.bits.FirstBit & (1<<w.bits.Bits - 1)
+	if w.bits.Signed {
+		number = uint64(signExtend(number, uint64(w.bits.Bits)))
+	}
+	return binary.LittleEndian.AppendUint64(nil, number)
 }

@@ -2,6 +2,7 @@ package query
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,8 +20,11 @@ import (
 const (
 	nullPage = 4096
 	// A fault this close to the stack pointer is the stack running out.
-	stackReach = 1 << 16
-	siKernel   = 0x80 // the si_code of a fault that has no address
+	stackReach    = 1 << 16
+	siKernel      = 0x80 // the si_code of a fault that has no address
+	segvProtected = 2    // and of one on memory that is mapped
+	// handlerDepth is how far up the stack a signal handler is looked for.
+	handlerDepth = 64
 )
 
 func standpointOf(target replay.Target, state session.State) (standpoint, error) {
@@ -51,8 +55,7 @@ func (e *examiner) goToFailure() error {
 		return err
 	}
 	if e.Kind == "exception" && !inside(frames, "__cxa_throw") { // it was rethrown, or met noexcept
-		_, err = e.backToCall("__cxa_throw")
-		return err
+		return e.goToThrow()
 	}
 	if fatal := f.process.Fatal; fatal.SenderPid != 0 || fatal.Code <= 0 {
 		return e.preferHandledFault()
@@ -69,9 +72,9 @@ func (e *examiner) goToSignal(signal *traces.Signal) error {
 	return err
 }
 
-// preferHandledFault goes to the fault whose handler raised the fatal signal, if that is what happened.
+// preferHandledFault goes to the fault whose handler ended the process, if that is what happened.
 func (e *examiner) preferHandledFault() error {
-	stack, _, err := e.probe.Stack(e.ctx, 0, 64, false)
+	stack, _, err := e.probe.Stack(e.ctx, 0, handlerDepth, false)
 	if err != nil {
 		return err
 	}
@@ -80,7 +83,7 @@ func (e *examiner) preferHandledFault() error {
 		return nil
 	}
 	fault, err := lastFault(e.ctx, e.Target.Trace, e.failure.process)
-	if err != nil || fault == nil || fault.Tid != e.failure.process.Fatal.Tid || (!inHandler && fault.Number != e.failure.process.Fatal.Number) {
+	if err != nil || fault == nil || fault.Tid != e.Stop().Tid || (!inHandler && fault.Number != e.failure.process.Fatal.Number) {
 		return err
 	}
 	e.Kind = "signal"
@@ -149,6 +152,8 @@ func (e *examiner) faultDetail() string {
 	switch {
 	case err == nil && in.Mnemonic == "ret":
 		return " on returning to " + e.FaultAddress + ", an overwritten return address,"
+	case e.fault.Code == segvProtected && e.fault.Number == int(syscall.SIGSEGV):
+		return " on the protected or read-only address " + e.FaultAddress
 	case e.fault.Address < nullPage:
 		return " through a null pointer (address " + e.FaultAddress + ")"
 	}
@@ -156,7 +161,7 @@ func (e *examiner) faultDetail() string {
 }
 
 func (e *examiner) overflowed(regs rsp.Registers) bool {
-	return e.fault != nil && e.fault.Code != siKernel && e.fault.Address-regs[rsp.RSP]+stackReach < 2*stackReach
+	return e.fault != nil && e.fault.Code != siKernel && isNear(e.fault.Address, regs[rsp.RSP])
 }
 
 // goToReport goes to where a panic or a sanitizer's report began.
@@ -173,22 +178,33 @@ func (e *examiner) goToReport() error {
 	if err := e.Seek(f.at); err != nil || !isGo {
 		return err
 	}
+	if strings.Contains(f.message, "all goroutines are asleep") {
+		return e.goToParked()
+	}
 	// Go prints from a stack of its own, on which the goroutine's frames cannot be seen.
 	_, err := e.backToCall("runtime.gopanic", "runtime.fatal", "runtime.throw")
 	return err
 }
 
-// goToExit goes to the user's call of exit, else to their last complaint, else to the end of main.
+// goToExit goes to the user's call of exit, else to their last complaint, else to main's return.
 func (e *examiner) goToExit() error {
 	if _, err := e.SeekEvent(e.failure.process.End); err != nil {
 		return err
 	}
-	if frames, err := e.ToUser(e.ctx); err != nil || (frames.User().User && !inside(frames, "__libc_start_main")) {
+	if err := e.preferHandledFault(); err != nil || e.fault != nil {
+		return err
+	}
+	if frames, err := e.toOwnCode(); err != nil || len(frames) > 1 || frames.User().User {
 		return err
 	}
 	if complaint, err := moment.Parse(e.failure.lastError.Moment); err == nil && complaint.Event >= e.Target.Program().Event {
 		return e.Seek(complaint)
 	}
+	return e.goToReturn()
+}
+
+// goToReturn goes back to the return statement that ended main.
+func (e *examiner) goToReturn() error {
 	found, err := e.Functions(e.ctx, "main")
 	if err != nil || found["main"] == 0 {
 		return err
@@ -200,11 +216,27 @@ func (e *examiner) goToExit() error {
 			returns[rsp.At(code[i-1].Address)] = "" // while its frame still stands
 		}
 	}
-	if err == nil && len(returns) > 0 {
-		_, err = e.backOrStay(returns)
+	if err != nil {
+		return err
+	}
+	if found, err := e.backOrStay(e.Stop().Tid, returns); err != nil || !found {
+		return err
+	}
+	call, err := e.CallAt(e.ctx, 0, true)
+	statements := rsp.Traps{}
+	for address, line := range call.Lines {
+		place := call.Place()
+		if place.Line = view.Number(line); returnStatement.MatchString(e.sources.Site(place).Source) {
+			statements[rsp.At(address)] = ""
+		}
+	}
+	if err == nil {
+		_, err = e.backOrStay(e.Stop().Tid, statements)
 	}
 	return err
 }
+
+var returnStatement = regexp.MustCompile(`\breturn\b`)
 
 // goToMain goes to where the user's own code begins, if that is known, so that expressions can be evaluated.
 func (e *examiner) goToMain() error {

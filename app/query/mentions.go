@@ -20,6 +20,7 @@ type mention struct {
 var (
 	commentsAndLiterals = regexp.MustCompile(`//.*|/\*.*?\*/|"(\\.|[^"\\])*"|'(\\.|[^'\\])'`)
 	identifier          = regexp.MustCompile(`[A-Za-z_]\w*(::[A-Za-z_]\w*)*`)
+	takesAddress        = regexp.MustCompile(`[(,=] ?&$`)
 	// A member or a subscript that is free of side effects.
 	selector = regexp.MustCompile(`^((\.|->)[A-Za-z_]\w*|\[[\w.]+(->\w+)*( ?[-+*%] ?\w+)?\])`)
 )
@@ -42,11 +43,16 @@ func mentioned(line string) (all []mention) {
 }
 
 // mentions returns those of a frame's line that are stored somewhere, or optimised out. It leaves that frame selected.
-func (r *probe) mentions(frame replay.Frame) (found []mention, err error) {
-	if _, err := r.Select(r.ctx, replay.Selection{Tid: r.Stop().Tid, Level: frame.Level}); err != nil {
+func (r *probe) mentions(frame replay.Frame) ([]mention, error) {
+	return r.mentionsIn(r.sources.Site(frame.Place()).Source, frame.Level)
+}
+
+// mentionsIn is mentions for any text, in the frame at a level.
+func (r *probe) mentionsIn(text string, level int) (found []mention, err error) {
+	if _, err := r.Select(r.ctx, replay.Selection{Tid: r.Stop().Tid, Level: level}); err != nil {
 		return nil, err
 	}
-	candidates := mentioned(r.sources.Site(frame.Place()).Source)
+	candidates := mentioned(text)
 	var expressions []string
 	for _, candidate := range candidates {
 		expressions = append(expressions, candidate.expression)
@@ -77,6 +83,14 @@ func (m mention) assigned() bool {
 	return (strings.HasPrefix(m.after, "=") && !strings.HasPrefix(m.after, "==")) || strings.HasPrefix(m.after, ":=")
 }
 
-func (m mention) followable() bool {
-	return !m.OptimizedOut && m.Size <= maxTracked && !m.assigned()
+func (m mention) addressTaken() bool { return takesAddress.MatchString(m.before) }
+
+func (m mention) subscripts() bool {
+	return strings.Count(m.before, "[") > strings.Count(m.before, "]")
+}
+
+// hasMember reports whether the line goes on to a member of it, rather than to a method.
+func (m mention) hasMember() bool {
+	member := selector.FindString(m.after)
+	return strings.HasPrefix(member, ".") && !strings.HasPrefix(m.after[len(member):], "(")
 }

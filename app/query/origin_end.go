@@ -1,7 +1,9 @@
 package query
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +13,9 @@ import (
 	"github.com/rrscope/rrscope/app/view"
 	"github.com/rrscope/rrscope/app/x86"
 )
+
+// startupStack is how far above the first stack pointer the arguments and environment can reach.
+const startupStack = 1 << 23
 
 // inside reports whether the user's line is in a call of one of the library functions.
 func inside(frames replay.Frames, names ...string) bool {
@@ -45,6 +50,50 @@ func allocatorEnd(frames replay.Frames, at x86.Location) ChainEnd {
 	return ChainEnd{}
 }
 
+// endUnwritten ends the chain when the search for a write has found none.
+func (c *chain) endUnwritten(r *probe, w write) error {
+	if w.outcome == tooFar {
+		c.End = ChainEnd{Reason: "lost", Description: fmt.Sprintf("It was in %s for longer than can be followed.", c.at.Describe())}
+		return nil
+	}
+	regs, err := r.Registers()
+	if err != nil {
+		return err
+	}
+	c.forkEnd = r.Target.Program().Forked && r.Stop().Start
+	switch name := cmp.Or(c.source, c.at.Describe()); {
+	case w.outcome == neverSet:
+		c.End = ChainEnd{Reason: "uninitialized", Description: fmt.Sprintf(
+			"Nothing has written %s since this call of %s began: it is uninitialised, and holds what earlier calls left on the stack.", name, w.owner)}
+	case c.at.Kind != x86.Memory:
+		c.End = ChainEnd{Reason: "initial", Description: fmt.Sprintf("It was in %s when the thread began.", name)}
+	case c.at.Start-regs[rsp.RSP] < startupStack:
+		c.End = ChainEnd{Reason: "input", Description: "It comes from the command line or the environment that the program was started with."}
+	default:
+		c.End = ChainEnd{Reason: "initial", Description: fmt.Sprintf("Nothing wrote %s: that is its initial value, from when the program was loaded.", name)}
+	}
+	return err
+}
+
+// suppliedEnd ends the chain at a write that only brought the memory into being, and so is no hop.
+func (c *chain) suppliedEnd(r *probe, w write, source x86.Source, frames replay.Frames) (ChainEnd, error) {
+	name := cmp.Or(c.source, c.at.Describe())
+	if c.at.Kind != x86.Memory {
+		return ChainEnd{}, nil
+	}
+	if strings.HasPrefix(frames[0].Library, "ld-") && !frames.User().User && !isNear(c.at.Start, w.machine.Regs[rsp.RSP]) {
+		return ChainEnd{Reason: "initial", Description: fmt.Sprintf("Only the dynamic loader wrote %s: that is its initial value.", name)}, nil
+	}
+	if source.How != x86.FromKernel {
+		return ChainEnd{}, nil
+	}
+	call, err := r.syscallName(w)
+	if !slices.Contains([]string{"mmap", "brk", "mremap", "madvise"}, call) {
+		return ChainEnd{}, err
+	}
+	return ChainEnd{Reason: "initial", Description: fmt.Sprintf("Nothing has written %s since the kernel supplied that memory, by %s.", name, call)}, err
+}
+
 // finish ends the chain at a write that is not a copy.
 func (c *chain) finish(r *probe, w write, source x86.Source, frames replay.Frames) (err error) {
 	switch {
@@ -52,20 +101,17 @@ func (c *chain) finish(r *probe, w write, source x86.Source, frames replay.Frame
 	case source.How == x86.Constant:
 		c.End = ChainEnd{Reason: "constant", Description: "It is a constant in the code."}
 	case source.How == x86.AddressOf && w.Mnemonic == "call":
-		c.End = ChainEnd{Reason: "constant", Description: "It is the return address of a call. If a variable holds it, that variable was never initialised."}
+		c.End = ChainEnd{Reason: "constant", Description: "It is the return address of a call."}
 	case source.How == x86.AddressOf:
 		c.End = ChainEnd{Reason: "constant", Description: "It is the address of a variable, function or literal."}
 	case source.How == x86.FromProcessor:
 		c.End = ChainEnd{Reason: "input", Description: "It was read from the processor, by " + w.Mnemonic + "."}
 	case source.How == x86.FromKernel:
-		err = c.endInKernel(r, w)
+		c.End, err = r.kernelEnd(w)
 	default:
-		c.End = ChainEnd{Reason: "computed", Description: "It was computed there from other values."}
-		if len(frames) > 1 || !frames[0].User {
-			c.End.Description = "It was computed by library code, or code without debug info, that this line called."
-		}
+		c.End, err = r.computedEnd(frames)
 	}
-	c.End.Instruction = w.Text
+	c.End.Instruction = view.Shorten(w.Text, 200)
 	c.act(map[string]string{
 		"constant": "a constant", "computed": "computed here", "input": "read from outside",
 		"allocated": "from the allocator", "freed": "overwritten by freeing the block",
@@ -76,30 +122,43 @@ func (c *chain) finish(r *probe, w write, source x86.Source, frames replay.Frame
 	return err
 }
 
-func (c *chain) endInKernel(r *probe, w write) error {
+var scansAStream = regexp.MustCompile(`^v?f?scanf$`)
+
+func (r *probe) computedEnd(frames replay.Frames) (ChainEnd, error) {
+	if len(frames) == 1 {
+		return ChainEnd{Reason: "computed", Description: "It was computed there from other values."}, nil
+	}
+	callee, err := r.callee(frames.User(), frames[len(frames)-2])
+	if scansAStream.MatchString(callee) {
+		return ChainEnd{Reason: "input", Description: "It was read from outside, as text, by " + callee + "."}, err
+	}
+	return ChainEnd{Reason: "computed", Description: fmt.Sprintf("It was computed within that line's call of %s.", cmp.Or(callee, "other code"))}, err
+}
+
+// syscallName names the system call that a write stands for.
+func (r *probe) syscallName(w write) (string, error) {
 	here, err := r.Here()
-	number, regs := int(w.machine.Regs[rsp.RAX]), w.machine.Regs
-	if err == nil && here.AfterSyscall() {
-		var frame rrtrace.Frame
-		frame, err = r.lastSyscall(here)
-		number = frame.Syscall
+	if err != nil || !here.AfterSyscall() {
+		return rrtrace.SyscallName(int(w.machine.Regs[rsp.RAX])), err
 	}
-	switch name := rrtrace.SyscallName(number); {
-	case c.at.Kind == x86.Memory && slices.Contains([]string{"mmap", "brk", "mremap", "madvise"}, name):
-		c.End = ChainEnd{Reason: "initial", Description: fmt.Sprintf("Nothing wrote it: that is what the memory held when %s supplied it.", name)}
-	case strings.Contains(name, "read") && name != "readlink" || strings.HasPrefix(name, "recv"):
-		c.End = ChainEnd{Reason: "input", Description: fmt.Sprintf("It was read from outside, by %s on descriptor %d.", name, int32(regs[rsp.RDI]))}
-	default:
-		c.End = ChainEnd{Reason: "input", Description: fmt.Sprintf("It came from the kernel, by the system call %s.", name)}
+	frame, err := r.lastSyscall(here)
+	return rrtrace.SyscallName(frame.Syscall), err
+}
+
+func (r *probe) kernelEnd(w write) (ChainEnd, error) {
+	name, err := r.syscallName(w)
+	description := fmt.Sprintf("It came from the kernel, by the system call %s.", name)
+	if w.part.Kind == x86.Memory && (slices.Contains([]string{"read", "readv", "pread64", "preadv"}, name) || strings.HasPrefix(name, "recv")) {
+		description = fmt.Sprintf("It was read from outside, by %s on descriptor %d.", name, int32(w.machine.Regs[rsp.RDI]))
 	}
-	return err
+	return ChainEnd{Reason: "input", Description: description}, err
 }
 
 // lineValues returns the variables that a frame's line mentions.
 func (r *probe) lineValues(frame replay.Frame) (values []view.Var, err error) {
 	mentions, err := r.mentions(frame)
 	for _, m := range mentions {
-		if (m.Scalar || m.OptimizedOut) && !m.assigned() && len(values) < 8 {
+		if (m.Scalar || m.OptimizedOut) && !m.assigned() && !m.addressTaken() && len(values) < 8 {
 			values = append(values, view.Var{Name: m.expression, Value: view.Text(m.Value.Value), Type: view.Text(m.Type)})
 		}
 	}
@@ -108,20 +167,17 @@ func (r *probe) lineValues(frame replay.Frame) (values []view.Var, err error) {
 
 func (c *chain) summary() string {
 	start := fmt.Sprintf("%s is %s.", c.Expression, view.Shorten(c.Value, 100))
+	if c.Followed != "" {
+		start += fmt.Sprintf(" This follows %s; other parts may have other origins.", c.Followed)
+	}
 	if len(c.Hops) == 0 {
 		return start + " " + c.End.Description
 	}
-	quote := func(hop Hop) string {
-		if hop.Source == "" {
-			return hop.Place.String()
-		}
-		return fmt.Sprintf("%s (`%s`)", hop.Place, view.Shorten(hop.Source, 160))
-	}
 	first, last := c.Hops[0], c.Hops[len(c.Hops)-1]
 	if len(c.Hops) == 1 {
-		return fmt.Sprintf("%s It was written by %s. %s", start, quote(first), c.End.Description)
+		return fmt.Sprintf("%s It was written by %s. %s", start, quote(first.Site), c.End.Description)
 	}
-	return fmt.Sprintf("%s It was last written by %s, and leads back in %d hops to %s. %s", start, quote(first), len(c.Hops), quote(last), c.End.Description)
+	return fmt.Sprintf("%s It was last written by %s, and leads back in %d hops to %s. %s", start, quote(first.Site), len(c.Hops), quote(last.Site), c.End.Description)
 }
 
 func (o Origin) nextCall(sessionID string) *view.Call {

@@ -77,7 +77,7 @@ func littleEndian(raw []byte) uint64 {
 
 // where returns the user's own line that is running, and the library function that it is in, if any.
 func (r *probe) where() (site view.Site, via string, frames replay.Frames, err error) {
-	if frames, err = r.ToUser(r.ctx); err != nil {
+	if frames, err = r.toOwnCode(); err != nil {
 		return site, "", nil, err
 	}
 	if len(frames) > 1 {
@@ -86,12 +86,38 @@ func (r *probe) where() (site view.Site, via string, frames replay.Frames, err e
 	return r.sources.Site(frames.User().Place()), via, frames, err
 }
 
+// ownCodeSearch is how many frames are searched for the program's own, when none has debug info.
+const ownCodeSearch = 32
+
+// toOwnCode is ToUser that, with no debug info, settles for a frame in the program rather than in a library.
+func (r *probe) toOwnCode() (replay.Frames, error) {
+	frames, err := r.ToUser(r.ctx)
+	if err != nil || frames.User().User || frames[0].Library == "" || strings.HasPrefix(frames[0].Library, "ld-") {
+		return frames, err
+	}
+	stack, _, err := r.Stack(r.ctx, 0, ownCodeSearch, false)
+	for i, frame := range stack {
+		if strings.HasPrefix(frame.Function, "__libc_start") {
+			break
+		} else if frame.Library == "" && frame.File == "" && !frame.Signal && isPlausible(frame.Address) {
+			return stack[:i+1], err
+		}
+	}
+	return frames, err
+}
+
+// isPlausible reports whether a number could be an address in user space.
+func isPlausible(address uint64) bool { return address >= 1<<16 && address < 1<<47 }
+
+// isNear reports whether an address is within reach of a stack pointer.
+func isNear(address, sp uint64) bool { return address-sp+stackReach < 2*stackReach }
+
 var callThroughPLT = regexp.MustCompile(`^call .*<(.+)@(plt|GLIBC.*|Base)>$`)
 
 // callee names what the user's line called. libc's memcpy and its like have no symbols of their own, but the call does.
 func (r *probe) callee(user, called replay.Frame) (string, error) {
 	if called.Function != "" {
-		return shortName(called.Function), nil
+		return strings.TrimPrefix(strings.TrimPrefix(shortName(called.Function), "__isoc23_"), "__isoc99_"), nil
 	}
 	code, err := r.InstructionsBefore(r.ctx, user.Address)
 	if len(code) > 0 {
@@ -120,7 +146,7 @@ func shortName(function string) string {
 			short.WriteRune(c)
 		}
 	}
-	return view.Shorten(strings.TrimSuffix(short.String(), " const"), 100)
+	return view.Shorten(strings.ReplaceAll(strings.TrimSuffix(short.String(), " const"), "__cxx11::", ""), 100)
 }
 
 func stackOf(frames []replay.Frame) []StackFrame {
@@ -134,6 +160,9 @@ func stackOf(frames []replay.Frame) []StackFrame {
 	return stack
 }
 
+// anyThread stands for a thread id.
+const anyThread = 0
+
 // backTo runs backwards to one of the traps in one thread, and reports whether there was one.
 func (r *probe) backTo(tid int, traps rsp.Traps) (bool, error) {
 	for {
@@ -141,31 +170,37 @@ func (r *probe) backTo(tid int, traps rsp.Traps) (bool, error) {
 		if err != nil || replay.AtBoundary(stop) {
 			return false, err
 		}
-		if stop.Tid == tid {
+		if stop.Tid == tid || tid == anyThread {
 			return true, nil
 		}
 	}
 }
 
-// backToCall goes back to the thread's last entry to one of the functions. If there was none, it stays.
-func (r *probe) backToCall(names ...string) (bool, error) {
-	entries, err := r.Functions(r.ctx, names...)
-	if err != nil || len(entries) == 0 {
-		return false, err
-	}
+// entries returns a trap, with a condition, at the start of each of the functions that exists.
+func (r *probe) entries(condition rsp.Condition, names ...string) (rsp.Traps, error) {
+	found, err := r.Functions(r.ctx, names...)
 	traps := rsp.Traps{}
-	for _, entry := range entries {
-		traps[rsp.At(entry)] = ""
+	for _, entry := range found {
+		traps[rsp.At(entry)] = condition.String()
 	}
-	return r.backOrStay(traps)
+	return traps, err
 }
 
-func (r *probe) backOrStay(traps rsp.Traps) (bool, error) {
-	from, err := r.Here()
+// backToCall goes back to the thread's last entry to one of the functions. If there was none, it stays.
+func (r *probe) backToCall(names ...string) (bool, error) {
+	traps, err := r.entries(nil, names...)
 	if err != nil {
 		return false, err
 	}
-	found, err := r.backTo(from.Tid, traps)
+	return r.backOrStay(r.Stop().Tid, traps)
+}
+
+func (r *probe) backOrStay(tid int, traps rsp.Traps) (bool, error) {
+	from, err := r.Here()
+	if err != nil || len(traps) == 0 {
+		return false, err
+	}
+	found, err := r.backTo(tid, traps)
 	if err == nil && !found {
 		err = r.Seek(from.Moment)
 	}

@@ -14,8 +14,9 @@ const (
 	sceneFrames = 12 // from the user's own outwards
 	// Of the library frames inside that, this many at each end are shown.
 	libraryFrames = 3
-	localsBudget  = 6000
-	stackBudget   = 5000
+	localsBudget  = 4000
+	stackBudget   = 4000
+	listingLine   = 200
 )
 
 // Scene returns what can be seen at a moment of a session's trace. It needs the trace only the first time.
@@ -74,6 +75,9 @@ func (r *probe) scene(tid, margin int) (scene Scene, frames replay.Frames, err e
 		scene.Missing = missing.Error()
 	} else {
 		scene.Listing = file.Around(user.Line, margin, margin)
+		for i, line := range scene.Listing {
+			scene.Listing[i].Content = view.Shorten(line.Content, listingLine)
+		}
 	}
 	return scene, frames, err
 }

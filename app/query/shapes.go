@@ -69,7 +69,7 @@ type Hop struct {
 
 // ChainEnd is why a chain of copies stops.
 type ChainEnd struct {
-	Reason      string     `json:"reason" jsonschema:"constant, computed, input, allocated, freed, initial, optimized-out, depth, interrupted or lost"`
+	Reason      string     `json:"reason" jsonschema:"constant, computed, input, allocated, freed, initial, uninitialized, optimized-out, depth, interrupted or lost"`
 	Description string     `json:"description"`
 	Instruction string     `json:"instruction,omitempty"`
 	Inputs      []view.Var `json:"inputs,omitempty" jsonschema:"the variables on the last hop's line, just before it ran"`
@@ -79,6 +79,7 @@ type ChainEnd struct {
 type Origin struct {
 	Expression string     `json:"expression"`
 	Value      string     `json:"value"`
+	Followed   string     `json:"followed,omitempty" jsonschema:"which part was followed, if not the whole value"`
 	Summary    string     `json:"summary"`
 	Hops       []Hop      `json:"hops" jsonschema:"backwards in time: the last write first, the origin last"`
 	End        ChainEnd   `json:"end"`
@@ -88,7 +89,7 @@ type Origin struct {
 
 // HeapEvent is one allocation or free of a block.
 type HeapEvent struct {
-	Event string `json:"event" jsonschema:"allocated, freed, freed again or reused"`
+	Event string `json:"event" jsonschema:"allocated, resized, freed, freed again or reused"`
 	view.Site
 	Call     string       `json:"call" jsonschema:"such as malloc(24)"`
 	Address  string       `json:"address"`
@@ -111,6 +112,7 @@ type Allocation struct {
 	Expression string      `json:"expression"`
 	Pointer    string      `json:"pointer"`
 	State      string      `json:"state" jsonschema:"live, freed, double-freed, reused or not-heap"`
+	Dangling   bool        `json:"dangling,omitempty" jsonschema:"the block that the pointer is from has certainly been freed"`
 	Summary    string      `json:"summary"`
 	Block      *Block      `json:"block,omitempty"`
 	Events     []HeapEvent `json:"events" jsonschema:"the latest, in order; the cursor gives earlier ones"`

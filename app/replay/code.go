@@ -60,9 +60,34 @@ func (r *Replay) NameOf(ctx context.Context, address uint64, size int) (string, 
 	return call[string](ctx, r, "names.name_of", map[string]uint64{"address": address, "size": uint64(size)})
 }
 
+// GlobalAt returns the global that holds an address, or "".
+func (r *Replay) GlobalAt(ctx context.Context, address uint64) (string, error) {
+	return call[string](ctx, r, "names.global_name", map[string]uint64{"address": address, "size": 1})
+}
+
 // ReadOnly reports whether an address is among the literals and constants of the program or a library.
 func (r *Replay) ReadOnly(ctx context.Context, address uint64) (bool, error) {
 	return call[bool](ctx, r, "names.is_read_only", map[string]uint64{"address": address})
+}
+
+// Part is the bytes that stand for a value.
+type Part struct {
+	Address  uint64
+	Size     int    // 0 if the whole value stands for itself
+	Label    string // such as "its first character"
+	FirstBit int    `json:"first_bit"`
+	Bits     int    // 0 unless the value is a bit-field
+	Signed   bool
+}
+
+// TellingPart returns the bits of a bit-field, the start of a string's text, or the tag of a Rust enum.
+func (r *Replay) TellingPart(ctx context.Context, expression string) (Part, error) {
+	return call[Part](ctx, r, "parts.telling_part", map[string]string{"expression": expression})
+}
+
+// PointedTo returns the address that a pointer, reference or container refers to, or else that of the object itself.
+func (r *Replay) PointedTo(ctx context.Context, expression string) (uint64, error) {
+	return call[uint64](ctx, r, "parts.target_of", map[string]string{"expression": expression})
 }
 
 // Call is one running call of a function.
@@ -73,6 +98,8 @@ type Call struct {
 	Return  uint64         `json:"return_to"` // where it returns to
 	Inlined bool           // the frame asked about is inlined into this call
 	Lines   map[uint64]int // the line that starts at each address, if asked for
+	// NoPrologue is set with Lines if the function's first statement starts at Entry, as in optimised code.
+	NoPrologue bool `json:"no_prologue"`
 }
 
 // CallAt describes the call that a frame of the selected thread belongs to.

@@ -15,17 +15,19 @@ type How int
 const (
 	Computed How = iota
 	Copied
+	Converted // between an integer, a float and a double
 	Constant
 	AddressOf // of a global or of something on the stack
 	FromKernel
 	FromProcessor // the clock, a random number or cpuid
 )
 
-// Source is where written bytes came from. From is set if they were Copied. It
-// is smaller than the bytes asked about if only some of them carry the value.
+// Source is where written bytes came from. From is set if they were Copied or Converted.
+// It is smaller than the bytes asked about if only some of them carry the value.
 type Source struct {
-	How  How
-	From Location
+	How      How
+	From     Location
+	Floating bool // what was Converted is a float or a double
 }
 
 var (
@@ -35,6 +37,7 @@ var (
 	inserts   = regexp.MustCompile(`^v?(pinsr[bwdq]|insert[if](128|32x4|64x2|64x4|32x8))$`)
 	extracts  = regexp.MustCompile(`^v?(pextr[bwdq]|extract[if](128|32x4|64x2|64x4|32x8))$`)
 	spreads   = regexp.MustCompile(`^v?(pbroadcast[bwdq]|broadcasts[sd]|movddup)$`)
+	converts  = regexp.MustCompile(`^v?cvtt?(si|ss|sd)2(si|ss|sd)$`)
 	laneSizes = map[byte]int{'b': 1, 'w': 2, 'd': 4, 'q': 8}
 )
 
@@ -82,6 +85,8 @@ func (in Instruction) transfer(operands []Operand, l Location, offset uint64, m 
 		return Source{How: Constant}
 	case in.NeedsFlags() && !holds(name[len("cmov"):], m.Flags):
 		return within(operands[0].Location, offset, l.Size)
+	case converts.MatchString(name):
+		return conversion(converts.FindStringSubmatch(name)[1], last.Resolve(m), offset)
 	case name == "xchg" || in.NeedsFlags():
 		return copyOf(last, m, offset, l.Size)
 	case name == "cmpxchg" && l.Kind == Memory:
@@ -138,6 +143,17 @@ func (in Instruction) vectorTransfer(operands []Operand, l Location, offset uint
 		return Source{How: Constant}
 	}
 	return Source{}
+}
+
+// conversion takes the kind of number that is converted, as the mnemonic spells it.
+func conversion(kind string, from Location, offset uint64) Source {
+	if offset != 0 || from.Kind == Other || from.Register > 15 { // rr cannot show the AVX-512 registers
+		return Source{}
+	}
+	if size, floating := map[string]int{"ss": 4, "sd": 8}[kind]; floating {
+		from.Size = size
+	}
+	return Source{How: Converted, From: from, Floating: kind != "si"}
 }
 
 func laneSize(mnemonic string, operand Operand) int {
@@ -198,4 +214,18 @@ func (l Location) Describe() string {
 		return "memory at 0x" + strconv.FormatUint(l.Start, 16)
 	}
 	return "register " + l.Name()
+}
+
+// Offsets returns the register to which the instruction adds a constant, if that is all that it does.
+func (in Instruction) Offsets() (base Location, ok bool) {
+	if len(in.Operands) != 2 || in.Operands[0].Kind != General {
+		return base, false
+	}
+	switch last := in.Operands[1]; {
+	case in.Mnemonic == "add" && last.Kind == Immediate:
+		return in.Operands[0].Location, true
+	case in.Mnemonic == "lea" && last.Base >= 0 && last.Index < 0:
+		return general(rsp.Register(last.Base), 8), true
+	}
+	return base, false
 }

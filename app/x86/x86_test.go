@@ -23,7 +23,7 @@ func machine() Machine {
 }
 
 func TestWhereWrittenBytesComeFrom(t *testing.T) {
-	copied := func(from Location) Source { return Source{Copied, from} }
+	copied := func(from Location) Source { return Source{How: Copied, From: from} }
 	for text, c := range map[string]struct {
 		bytes Location
 		want  Source
@@ -58,6 +58,8 @@ func TestWhereWrittenBytesComeFrom(t *testing.T) {
 		"vpbroadcastb zmm16,esi":                             {part("xmm16", 24, 8), copied(part("rsi", 0, 1))},
 		"rep movs BYTE PTR es:[rdi],BYTE PTR ds:[rsi]":       {memory(0x2000, 1), copied(memory(0x3000, 1))},
 		"rep stos QWORD PTR es:[rdi],rax":                    {memory(0x2004, 4), copied(part("rax", 4, 4))},
+		"cvtss2sd xmm0,xmm1":                                 {part("xmm0", 0, 8), Source{Converted, part("xmm1", 0, 4), true}},
+		"vcvtsi2sd xmm0,xmm2,DWORD PTR [rdi]":                {part("xmm0", 0, 8), Source{Converted, memory(0x2000, 4), false}},
 		"syscall":                                            {part("rax", 0, 8), Source{How: FromKernel}},
 	} {
 		in := Parse(0x100, 7, text)

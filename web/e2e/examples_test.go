@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -26,6 +27,14 @@ func (s session) follow(call webtest.Reply) webtest.Reply {
 	return s.client.Call(s.t, call.Str("tool"), webtest.Decode[args](s.t, call.Get("arguments")))
 }
 
+// cites checks that a reply's summary names the first line of the source that contains the text.
+func (s session) cites(reply webtest.Reply, text string) {
+	s.t.Helper()
+	if summary := reply.Str("summary"); !regexp.MustCompile(regexp.QuoteMeta(s.at(s.t, text)) + `\b`).MatchString(summary) {
+		s.t.Fatalf("want %s (%q) in %s", s.at(s.t, text), text, summary)
+	}
+}
+
 func lastOf(t *testing.T, reply webtest.Reply, path string) webtest.Reply {
 	t.Helper()
 	items := reply.List(path)
@@ -41,7 +50,8 @@ func TestExampleCrashesInTwoCalls(t *testing.T) {
 		file, kind, failsAt, cause string
 		flags                      []string
 	}{
-		{file: "double_free.cc", kind: "abort", failsAt: "delete[] pixels", cause: "delete[] pixels"},
+		{file: "use_after_free.c", kind: "signal", failsAt: "sent += strlen", cause: "free(client);"},
+		{file: "double_free.cc", kind: "abort", failsAt: "delete[] pixels", cause: "}\n\nint main"},
 		{file: "field_overflow.c", kind: "signal", failsAt: "return parcel->kilos", cause: "strcpy(parcel->label"},
 		{file: "copied_value.cc", kind: "signal", failsAt: "jobs / workers", cause: "return 0;"},
 		{file: "smashed_stack.c", kind: "signal", failsAt: "}\n\nint main", cause: "memcpy(copy"},
@@ -54,7 +64,7 @@ func TestExampleCrashesInTwoCalls(t *testing.T) {
 			t.Parallel()
 			s, d := example(t, c.file, nil, c.flags...).diagnose(t)
 			expect(t, d, "kind", c.kind, "line", s.line(t, c.failsAt))
-			contains(t, s.follow(d.Get("next")).Str("summary"), s.at(t, c.cause)+" ")
+			s.cites(s.follow(d.Get("next")), c.cause)
 		})
 	}
 }

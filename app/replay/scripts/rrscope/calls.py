@@ -10,6 +10,7 @@ import gdb
 from . import code, frames, printers, values
 
 RUNTIME_SEARCH = 200
+MAX_STACK = 1 << 26
 
 
 class Call(frames.Frame):
@@ -17,6 +18,7 @@ class Call(frames.Frame):
     base: int
     inlined: bool
     lines: dict[int, int]
+    no_prologue: bool
     return_to: int
 
 
@@ -39,33 +41,36 @@ def call_at(level: int, with_lines: bool) -> Call:
         base, return_to = (int(caller.read_register("sp")), caller.pc()) if caller else (0, 0)
     frame = next(f for f in itertools.islice(frames.walk(), level, None) if f.type() != gdb.INLINE_FRAME)
     function = frame.function()
+    entry = int(function.value().address) if function else 0
+    rows = rows_of(entry) if with_lines and entry else []
     return Call(
         **frames.describe(frame),
-        entry=int(function.value().address) if function else 0,
+        entry=entry,
         base=base,
         return_to=return_to,
         inlined=inlined,
-        lines=lines_of(function) if with_lines and function else {},
+        lines=dict(rows),
+        no_prologue=sum(pc == entry for pc, _ in rows) > 1,
     )
 
 
-def lines_of(function: gdb.Symbol) -> dict[int, int]:
-    entry = int(function.value().address)
+def rows_of(entry: int) -> list[tuple[int, int]]:
+    """The addresses at which a function's lines start, and their numbers."""
     block = code.function_block(entry)
-    lines = {}
-    for row in function.symtab.linetable():
-        if row.line > 0 and block.start <= row.pc < block.end and code.function_block(row.pc).start == block.start:
-            lines[row.pc] = row.line
-    return lines
+    if block is None:
+        return []
+    rows = ((row.pc, row.line) for row in block.function.symtab.linetable() if block.start <= row.pc < block.end)
+    return [(pc, line) for pc, line in rows if line and getattr(code.function_block(pc), "start", 0) == block.start]
 
 
 def owner_of(address: int) -> int:
     # A leaf function keeps its variables below the stack pointer, in the red zone.
-    if address < int(gdb.newest_frame().read_register("sp")) - 128:
+    if not -128 <= address - int(gdb.newest_frame().read_register("sp")) < MAX_STACK:
         return -1
-    for frame in itertools.islice(frames.walk(), RUNTIME_SEARCH):
-        if frame.type() != gdb.INLINE_FRAME and address < call_at(frame.level(), False)["base"]:
-            return frame.level()
+    with gdb.with_parameter("backtrace past-main", True):
+        for frame, caller in itertools.pairwise(itertools.islice(frames.walk(), RUNTIME_SEARCH)):
+            if frame.type() != gdb.INLINE_FRAME and address < int(caller.read_register("sp")):
+                return frame.level()
     return -1
 
 
@@ -80,12 +85,30 @@ def leaves(kind: gdb.Type, offset: int = 0) -> list[tuple[int, gdb.Type]]:
     return [(offset, kind)]
 
 
+def returned_by_rust(kind: gdb.Type, first_argument: int) -> gdb.Value | None:
+    """Rust has no fixed convention. These are the cases in which its compiler has only one choice."""
+    frame = gdb.newest_frame()
+    if kind.sizeof > 16:
+        in_place = int(frame.read_register("rax")) % 2**64 == first_argument
+        return gdb.Value(first_argument).cast(kind.pointer()).dereference() if in_place else None
+    scalars = sorted({(at, leaf.sizeof, leaf.code == gdb.TYPE_CODE_FLT) for at, leaf in leaves(kind)})
+    overlapping = len({at for at, _, _ in scalars}) < len(scalars)
+    if len(scalars) > 2 or overlapping or "[" in str(kind).removeprefix("&[") or any(s[1] > 8 for s in scalars):
+        return None
+    integers, floats, raw = iter(("rax", "rdx")), iter(("xmm0", "xmm1")), bytearray(kind.sizeof)
+    for at, size, floating in scalars:
+        raw[at : at + size] = frame.read_register(next(floats if floating else integers)).bytes[:size]
+    return gdb.Value(bytes(raw), kind)
+
+
 def returned(kind: gdb.Type, language: str, first_argument: int) -> gdb.Value | None:
-    """Apply the System V calling convention. Rust and Go follow it only for one word."""
+    """Apply the System V calling convention. Go follows it only for one word."""
     frame = gdb.newest_frame()
     plain = kind.strip_typedefs()
     aggregate = plain.code in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
     rax = int(frame.read_register("rax")) % 2**64
+    if language == "rust" and aggregate:
+        return returned_by_rust(kind, first_argument)
     if language not in ("c", "c++") and (aggregate or kind.sizeof > 8):
         return None
     if plain.code == gdb.TYPE_CODE_FLT and kind.sizeof > 8:
@@ -107,10 +130,15 @@ def return_value(entry: int, first_argument: int) -> str:
     if block is None:
         return f"{int(gdb.newest_frame().read_register('rax')) % 2**64:#x} (rax: there is no debug info)"
     kind = block.function.type.target()
-    if kind is None or kind.code == gdb.TYPE_CODE_VOID or kind.sizeof == 0:
-        return "void"
     file = block.function.symtab.filename
     language = {"c": "c", "rs": "rust", "go": "go"}.get(file.rpartition(".")[2], "c++")
+    if language == "go":  # its debug info lists results among the arguments
+        results = [symbol.type for symbol in block if symbol.name.startswith("~r")]
+        if len(results) != 1:
+            return "<only a single unnamed result of a Go function can be decoded>"
+        kind = results[0]
+    if kind is None or kind.code == gdb.TYPE_CODE_VOID or kind.sizeof == 0:
+        return "void"
     printers.load(language)
     try:
         value = returned(kind, language, first_argument)

@@ -19,8 +19,10 @@ def member_path(kind: gdb.Type, offset: int, size: int) -> str:
         index, offset = divmod(offset, kind.target().sizeof)
         return f"[{index}]{member_path(kind.target(), offset, size)}"
     for field in kind.fields() if kind.code == gdb.TYPE_CODE_STRUCT else []:
-        start = (getattr(field, "bitpos", None) or 0) // 8  # a static member has none
-        if hasattr(field, "bitpos") and start <= offset and offset + size <= start + field.type.sizeof:
+        if getattr(field, "bitpos", None) is None or field.bitsize:  # a static member, or a part of a byte
+            continue
+        start = field.bitpos // 8
+        if start <= offset and offset + size <= start + field.type.sizeof:
             name = "" if field.is_base_class or not field.name else f".{field.name}"
             return name + member_path(field.type, offset - start, size)
     return ""

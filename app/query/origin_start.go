@@ -1,0 +1,83 @@
+package query
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/view"
+	"github.com/rrscope/rrscope/app/x86"
+)
+
+// begin finds where the expression's value is.
+func (c *chain) begin(r *probe, tid int) error {
+	value, err := r.Locate(r.ctx, c.Expression)
+	if err != nil {
+		return err
+	}
+	c.Value = view.Shorten(value.Value, 300)
+	c.shown, c.size = c.Value, value.Size
+	register, inRegister := x86.Register(value.Register)
+	switch {
+	case value.Address != 0 && value.Size > 0:
+		return c.beginInMemory(r, value)
+	case value.OptimizedOut:
+		c.End = ChainEnd{Reason: "optimized-out", Description: fmt.Sprintf(
+			"The compiler kept no copy of %s (of type %s) here. Ask about it in the caller's frame or earlier in the function, or about what it was computed from.",
+			c.Expression, view.Shorten(value.Type, 200))}
+	case inRegister && tid != r.Stop().Tid:
+		return fault.New(fault.Invalid, "%s is in a register of a thread that is not the running one.", c.Expression).
+			Then("Go to a moment of that thread first.")
+	case inRegister:
+		c.at = register
+		c.at.Size = min(value.Size, register.Size, 8)
+		c.bytes = binary.LittleEndian.AppendUint64(nil, value.Number)[:c.at.Size]
+	default:
+		return fault.New(fault.Invalid, "%s (%s) is not stored anywhere here: gdb computes it.", c.Expression, c.Value).
+			Then("Ask about one of the variables or members that it is made from. In optimised code, try the caller's frame.")
+	}
+	return nil
+}
+
+// beginInMemory picks the bytes to follow, and says so if they are not the whole value.
+func (c *chain) beginInMemory(r *probe, value replay.Value) error {
+	part, err := r.TellingPart(r.ctx, c.Expression)
+	if err != nil {
+		return err
+	}
+	c.at, c.source = x86.Location{Kind: x86.Memory, Start: value.Address, Size: value.Size}, c.Expression
+	switch {
+	case part.Bits > 0:
+		c.at.Start, c.at.Size, c.size, c.mask = part.Address, part.Size, part.Size, maskOf(part)
+	case part.Size > 0:
+		c.at.Start, c.at.Size, c.size, c.Followed = part.Address, part.Size, 0, part.Label
+	case value.Size > maxTracked:
+		c.at.Size, c.Followed = maxTracked, fmt.Sprintf("the last write to its first %d bytes", maxTracked)
+	case !value.Scalar && value.Size > 8:
+		c.Followed = "the part of it that was written last"
+	}
+	if c.bytes, err = r.Read(c.at.Start, c.at.Size); err == nil && len(c.bytes) < c.at.Size {
+		return fault.New(fault.Invalid, "%s is at %#x, where no memory is mapped.", c.Expression, c.at.Start).
+			Then("Ask about the pointer that leads to it.")
+	}
+	return err
+}
+
+// maskOf marks the bits of a bit-field within its bytes.
+func maskOf(part replay.Part) []byte {
+	mask := make([]byte, part.Size)
+	for bit := part.FirstBit; bit < part.FirstBit+part.Bits; bit++ {
+		mask[bit/8] |= 1 << (bit % 8)
+	}
+	return mask
+}
+
+func sameBits(a, b, mask []byte) bool {
+	for i := range min(len(a), len(b), len(mask)) {
+		if (a[i]^b[i])&mask[i] != 0 {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,130 @@
+package query
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/rsp"
+	"github.com/rrscope/rrscope/app/view"
+	"github.com/rrscope/rrscope/app/x86"
+)
+
+const (
+	// heapPatience bounds the look at the heap that a bad pointer gets.
+	heapPatience = 3 * time.Second
+	// allocatorSteps bounds the walk through the call of the allocator that failed.
+	allocatorSteps = 3000
+	// suspectWords is how many of the last words that it read are searched for a stray write.
+	suspectWords = 4
+)
+
+// suggestForAllocator asks about the pointer that free refused, and about the word that made the allocator give up.
+func (e *examiner) suggestForAllocator(mentions []mention) error {
+	found, err := e.backToCall("free", "realloc", "malloc", "calloc")
+	if err != nil || !found {
+		return err
+	}
+	regs, err := e.Registers()
+	if err != nil {
+		return err
+	}
+	if inFree(e.frames) {
+		e.suggestRefused(mentions, regs[rsp.RDI])
+	}
+	if strings.Contains(e.failure.message, "double free detected") {
+		return nil
+	}
+	word, err := e.strayWrite()
+	if word == 0 {
+		return err
+	}
+	call := origin(e.wordAt(x86.Location{Start: word, Size: 8}), "To find the write that damaged the allocator's own data: an overflow, or a write to a freed block.")
+	if inFree(e.frames) {
+		e.finding.refused, e.Alternatives = e.Next.Arguments.Expression, slices.Insert(e.Alternatives, 0, call)
+	} else {
+		e.Next = call
+	}
+	return err
+}
+
+func (e *examiner) suggestRefused(mentions []mention, pointer uint64) {
+	e.FaultAddress = view.Hex(pointer)
+	expression := e.FaultAddress
+	if at := slices.IndexFunc(mentions, func(m mention) bool { return m.Pointer && m.Number == pointer }); at >= 0 {
+		expression = mentions[at].expression
+		e.Alternatives = append(e.Alternatives, origin(expression, "To find where that pointer came from."))
+	}
+	e.Next = lifeOf(expression, "To see where the block that free refused was allocated and freed.")
+}
+
+// strayWrite starts at the entry of a call of the allocator that fails. Of the last
+// words that the call reads, it returns one that other code wrote, or 0.
+func (r *probe) strayWrite() (uint64, error) {
+	entry, err := r.Here()
+	if err != nil {
+		return 0, err
+	}
+	words, err := r.wordsRead()
+	for _, word := range words[:min(len(words), suspectWords)] {
+		if err := r.Seek(entry.Moment); err != nil {
+			return 0, err
+		}
+		w, err := r.lastMemoryWrite(x86.Location{Kind: x86.Memory, Start: word, Size: 8})
+		if err != nil {
+			return 0, err
+		}
+		frames, err := r.toOwnCode()
+		if own := frames.User(); err != nil || (w.outcome == written && (own.User || own.Library == "") && !inMalloc(frames) && !inFree(frames)) {
+			return word, err
+		}
+	}
+	return 0, err
+}
+
+// wordsRead steps to the next system call or signal, and returns the words read through pointers, the last first.
+func (r *probe) wordsRead() (words []uint64, err error) {
+	for range allocatorSteps {
+		in, machine, err := r.current()
+		if err != nil || in.Mnemonic == "syscall" {
+			return words, err
+		}
+		stop, err := r.Step(replay.Forward, nil)
+		if err != nil || stop.Signal != 0 || replay.AtBoundary(stop) {
+			return words, err
+		}
+		for _, o := range in.Operands {
+			if at := o.Resolve(machine).Start; o.Kind == x86.Memory && o.Size == 8 && o.Base >= 0 && !o.ThreadLocal && !in.WritesMemory() && !isNear(at, machine.Regs[rsp.RSP]) {
+				words = slices.Insert(slices.DeleteFunc(words, func(word uint64) bool { return word == at }), 0, at)
+			}
+		}
+	}
+	return nil, nil
+}
+
+// lookAtHeap lets the life of a block decide the next call, if that is quick to learn.
+func (s *Service) lookAtHeap(ctx context.Context, target replay.Target, found *finding) {
+	ctx, cancel := context.WithTimeout(ctx, heapPatience)
+	defer cancel()
+	d, expression := &found.Diagnosis, found.holder+found.refused
+	call := lifeOf(expression, "To see whether that memory had been freed, and where.")
+	p, err := standpointOf(target, found.State)
+	var life Allocation
+	if err == nil {
+		life, err = s.allocation(ctx, p, expression)
+	}
+	switch {
+	case found.refused != "": // a sound pointer leaves only damage to explain the refusal
+		if err == nil && (life.State == "live" || (life.State == "reused" && !life.Dangling)) && life.Block.Offset == 0 {
+			d.Next, d.Alternatives[0] = d.Alternatives[0], d.Next
+		}
+	case err != nil: // too slow, or no malloc: the caller can still ask
+		d.Alternatives = append(d.Alternatives, call)
+	case life.Dangling:
+		d.Heap, d.Next, d.Alternatives = life.Summary, call, slices.Insert(d.Alternatives, 0, d.Next)
+	case life.State == "reused":
+		d.Alternatives = append(d.Alternatives, call)
+	}
+}

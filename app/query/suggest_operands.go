@@ -1,0 +1,134 @@
+package query
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/view"
+)
+
+const (
+	// helperDepth is how many functions such as die or fail may lie between a check and the exit.
+	helperDepth = 3
+	// conditionReach is how many lines above a statement its condition is looked for.
+	conditionReach = 12
+)
+
+var (
+	asserted   = regexp.MustCompile("Assertion `(.*)' failed")
+	givesUp    = regexp.MustCompile(`\b(throw|abort|terminate|panic|unreachable|assert ?\((0|false|!"))`)
+	branches   = regexp.MustCompile(`\b(if|while|switch|match)\b`)
+	testsACall = regexp.MustCompile(`\b(if|while|switch|match)\b\W*[\w:.>-]*\w\([^)]`)
+)
+
+// suggestOperands asks about the values that made the program give up.
+func (e *examiner) suggestOperands(mentions []mention) (err error) {
+	if assertion := asserted.FindStringSubmatch(e.failure.message); assertion != nil {
+		if mentions, err = e.falseClause(assertion[1]); err != nil {
+			return err
+		}
+	}
+	calls := operandCalls(mentions)
+	if e.Kind == "exit" || givesUp.MatchString(e.Source) {
+		if found, err := e.suggestCondition(); found || err != nil {
+			return err
+		}
+	}
+	if len(calls) > 0 && e.Kind != "exit" {
+		e.Next, e.Alternatives = calls[0], calls[1:]
+	}
+	return nil
+}
+
+// falseClause returns what the first false clause of an assertion mentions, or else what all of it does.
+func (e *examiner) falseClause(assertion string) ([]mention, error) {
+	clauses := strings.Split(assertion, "&&")
+	values, err := e.EvaluateEach(e.ctx, clauses)
+	if err != nil {
+		return nil, err
+	}
+	if at := slices.IndexFunc(values, func(v view.Var) bool { return v.Value == "0" || v.Value == "false" || v.Value == "0x0" }); at >= 0 {
+		if mentions, err := e.mentionsIn(clauses[at], e.FrameNum); len(mentions) > 0 || err != nil {
+			return mentions, err
+		}
+	}
+	return e.mentionsIn(assertion, e.FrameNum)
+}
+
+// suggestCondition asks about the condition that led to the failing line, or to the call of the helper that holds it.
+func (e *examiner) suggestCondition() (found bool, err error) {
+	stack, _, err := e.probe.Stack(e.ctx, e.FrameNum, helperDepth, false)
+	for _, frame := range stack {
+		condition := e.conditionOf(frame)
+		if condition == "" || !frame.User {
+			continue
+		}
+		mentions, err := e.mentionsIn(condition, frame.Level)
+		calls := operandCalls(mentions)
+		if len(calls) == 0 || testsACall.MatchString(condition) {
+			calls = slices.Insert(calls, 0, traceTheCall)
+		}
+		for i := range calls {
+			if frame.Level != e.FrameNum {
+				calls[i].Arguments.FrameNum = &frame.Level
+			}
+		}
+		e.Next, e.Alternatives = calls[0], calls[1:]
+		return true, err
+	}
+	return false, err
+}
+
+// conditionOf returns the line of the test that guards a frame's line, going by indentation, or "".
+func (r *probe) conditionOf(frame replay.Frame) string {
+	file, err := r.sources.Find(frame.Place())
+	if err != nil {
+		return ""
+	}
+	indent := func(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
+	own := file.Line(frame.Line)
+	if branches.MatchString(own) {
+		return own
+	}
+	for number := frame.Line - 1; number > max(0, frame.Line-conditionReach); number-- {
+		line := file.Line(number)
+		if text := strings.TrimSpace(line); indent(line) >= indent(own) || text == "" || text == "{" {
+			continue
+		} else if branches.MatchString(line) {
+			return line
+		}
+		break
+	}
+	return ""
+}
+
+// operandCalls asks about the values that a line reads, the likeliest first.
+func operandCalls(mentions []mention) (calls []view.Call) {
+	read := slices.DeleteFunc(slices.Clone(mentions), func(m mention) bool { return rank(m) == irrelevant })
+	slices.SortStableFunc(read, func(a, b mention) int { return rank(a) - rank(b) })
+	for _, m := range read[:min(len(read), 3)] {
+		calls = append(calls, origin(m.expression, fmt.Sprintf("To find why %s is %s.", m.expression, view.Shorten(m.Value.Value, 60))))
+	}
+	return calls
+}
+
+const irrelevant = 9
+
+func rank(m mention) int {
+	switch {
+	case m.OptimizedOut || m.assigned() || m.addressTaken() || slices.Contains([]string{"stderr", "stdout", "std::cerr", "std::cout"}, m.expression):
+		return irrelevant
+	case m.Pointer && m.Number == 0, m.Scalar && m.subscripts(), strings.HasPrefix(m.after, ".unwrap("), strings.HasPrefix(m.after, ".expect("):
+		return 0
+	case m.Scalar && !m.Pointer:
+		return 1
+	case m.Scalar && !m.dereferenced():
+		return 2
+	case m.Scalar || m.hasMember():
+		return irrelevant
+	}
+	return 3
+}
