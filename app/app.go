@@ -57,7 +57,7 @@ func (a *App) start(ctx context.Context) (err error) {
 	if a.Host, err = host.Probe(ctx, cfg, a.Sandbox); err != nil {
 		return err
 	}
-	launcher, err := replay.NewLauncher(cfg.Data, a.Sandbox, a.Host)
+	launcher, err := replay.NewLauncher(cfg, a.Sandbox, a.Host)
 	if err != nil {
 		return err
 	}

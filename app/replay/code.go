@@ -151,10 +151,10 @@ func (r *Replay) Sites(ctx context.Context, number int) (Sites, error) {
 		return Sites{}, err
 	}
 	addresses, err := call[[]uint64](ctx, r, "breakpoints.addresses", map[string]int{"number": number})
-	sites := Sites{Hits: rsp.Traps{}, Libraries: maps.Clone(r.proxy.inserted)}
+	sites := Sites{Hits: rsp.Traps{}, Libraries: maps.Clone(r.loaderTraps)}
 	for _, address := range addresses {
 		trap := rsp.At(address)
-		sites.Hits[trap] = sites.Libraries[trap]
+		sites.Hits[trap] = r.proxy.inserted[trap]
 		delete(sites.Libraries, trap)
 	}
 	return sites, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 
+	"github.com/rrscope/rrscope/app/rrtrace"
 	"github.com/rrscope/rrscope/app/rsp"
 )
 
@@ -69,14 +70,42 @@ func (r *Replay) resume(motion rsp.Motion, origin *Position) error {
 		}
 		r.arrive(stop)
 		r.scheduled = stop.Breakpoint || stop.Silent
-		if !backward || stop.Signal == 0 || origin == nil || origin.End {
+		if !backward || stop.Signal == 0 {
 			return nil
 		}
-		here, err := r.Here()
-		if err != nil || here.Tid != origin.Tid || here.Ticks != origin.Ticks || here.PC != origin.PC {
+		here, err := r.standBeforeSignal()
+		if err != nil || origin == nil || origin.End || here.Tid != origin.Tid || here.Ticks != origin.Ticks || here.PC != origin.PC {
 			return err
 		}
 	}
+}
+
+// standBeforeSignal corrects a backward stop for a signal. rr goes on to the
+// thread's previous instruction, and if that blocked in a system call, it passes
+// everything that other threads did meanwhile, breakpoints included.
+func (r *Replay) standBeforeSignal() (Position, error) {
+	stop := r.stop
+	here, err := r.Here()
+	if err != nil {
+		return here, err
+	}
+	interleaved := false
+	for frame, err := range r.Target.Trace.Frames(context.Background(), here.Event+1) {
+		if interleaved = interleaved || frame.Tid != here.Tid; err != nil || frame.Event > r.Target.lastEvent() {
+			return here, err
+		}
+		if frame.Tid != here.Tid || frame.Kind != rrtrace.Signal {
+			continue
+		}
+		if !interleaved || frame.Signal.Deterministic {
+			break
+		}
+		if here, err = r.SeekEvent(frame.Event - 1); err == nil && here.Tid == stop.Tid {
+			r.stop = stop
+		}
+		return here, err
+	}
+	return here, nil
 }
 
 func (r *Replay) leaveDiversion() error {
@@ -146,10 +175,8 @@ func (r *Replay) runOnce(direction Direction, traps rsp.Traps) (rsp.Stop, error)
 // is from before a library was loaded, it sets the library's breakpoints only after passing another.
 func (r *Replay) withLoaderTraps(traps rsp.Traps) rsp.Traps {
 	all := rsp.Traps{}
-	for trap := range r.proxy.inserted {
-		if trap.Kind == rsp.Breakpoint {
-			all[trap] = rsp.Never.String()
-		}
+	for trap := range r.loaderTraps {
+		all[trap] = rsp.Never.String()
 	}
 	maps.Copy(all, traps)
 	return all

@@ -28,6 +28,7 @@ func (r *Replay) send(ctx context.Context, operation string, args ...string) (mi
 	r.gdbTurn <- struct{}{}
 	reply, err := r.gdb.Do(ctx, operation, args...)
 	if errors.Is(err, mi.ErrClosed) || errors.Is(err, mi.ErrStuck) {
+		r.lastWords = reply.Log
 		r.Close() // frees the proxy, if it is waiting for rr
 	}
 	<-r.gdbTurn
@@ -84,7 +85,11 @@ func (r *Replay) Move(ctx context.Context, byLine bool, operation string, args .
 	release()
 	if err == nil || errors.As(err, new(*mi.Error)) {
 		here, lost := r.Here()
-		r.seen = seen{current: true, adopted: true, event: here.Event, tid: here.Tid}
+		told := r.proxy.held.stepper == 0 // if not, gdb was content with the step that it was told of
+		r.seen, r.proxy.held = seen{current: told, adopted: told, event: here.Event}, heldStop{}
+		if told {
+			r.seen.tid = here.Tid
+		}
 		if lost != nil {
 			err = lost
 		}
@@ -134,7 +139,7 @@ func (r *Replay) Adopt(ctx context.Context) error {
 // resumeInPlace has gdb insert its breakpoints, resume and see a stop, while rr stays where it is.
 func (r *Replay) resumeInPlace(ctx context.Context) error {
 	r.proxy.absorbing, r.proxy.refused = true, false
-	defer func() { r.proxy.absorbing = false }()
+	defer func() { r.proxy.absorbing, r.proxy.held = false, heldStop{} }()
 	_, err := r.timed(ctx, "-exec-continue")
 	return err
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rrscope/rrscope/app/config"
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/host"
 	"github.com/rrscope/rrscope/app/rsp"
@@ -38,14 +39,15 @@ exec gdb -nx -q --interpreter=mi4 -iex 'set auto-load off' -iex 'set debuginfod 
 
 // Launcher starts replays.
 type Launcher struct {
-	box     *sandbox.Sandbox
-	host    *host.Host
-	scripts string
+	box       *sandbox.Sandbox
+	host      *host.Host
+	scripts   string
+	workspace string
 }
 
 // NewLauncher unpacks gdb's scripts under the data directory.
-func NewLauncher(data string, box *sandbox.Sandbox, h *host.Host) (*Launcher, error) {
-	l := &Launcher{box: box, host: h, scripts: filepath.Join(data, "gdb")}
+func NewLauncher(cfg config.Config, box *sandbox.Sandbox, h *host.Host) (*Launcher, error) {
+	l := &Launcher{box: box, host: h, scripts: filepath.Join(cfg.Data, "gdb"), workspace: cfg.Workspace}
 	files, err := fs.Sub(scripts, "scripts")
 	if err != nil {
 		return nil, err
@@ -106,6 +108,8 @@ func (l *Launcher) spawn(r *Replay) (*os.File, error) {
 		"-f", strconv.Itoa(r.Target.Process.Pid), "-g", strconv.FormatInt(r.Target.Program().Event, 10), traces.MountPoint)
 	r.process, err = l.box.Start(sandbox.Spec{
 		Argv: append([]string{"sh", "-c", launchScript, "sh"}, rr...),
+		// gdb would take any file of the right name in its working directory for the source.
+		Dir: scriptsMountPoint, Env: []string{"WORKSPACE=" + l.workspace},
 		Mounts: []sandbox.Mount{
 			trace.Mount(), sysroot, {Host: l.scripts, Inside: scriptsMountPoint},
 		},
@@ -157,7 +161,9 @@ func (r *Replay) attach(ctx context.Context, handover *os.File) error {
 		return err
 	}
 	r.seen = seen{current: true, adopted: true, event: here.Event, tid: here.Tid}
-	return nil
+	err = r.resumeInPlace(ctx)
+	r.loaderTraps = r.proxy.inserted
+	return err
 }
 
 func (r *Replay) loadSymbols(ctx context.Context) error {

@@ -49,7 +49,7 @@ func (r *Replay) registerPacket() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		r.registers = replies[0]
+		r.registers = rsp.WithoutResumeFlag(replies[0])
 	}
 	return r.registers, nil
 }

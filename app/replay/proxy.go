@@ -2,10 +2,13 @@ package replay
 
 import (
 	"cmp"
+	"encoding/hex"
 	"maps"
 	"net"
+	"slices"
 	"strings"
 	"sync/atomic"
+	"unicode"
 
 	"github.com/rrscope/rrscope/app/rsp"
 )
@@ -20,6 +23,7 @@ type proxy struct {
 	threads  string // for reverse resumptions
 	syscalls syscallCatch
 
+	held      heldStop
 	absorbing bool      // answer a resumption with a stop, without moving
 	byLine    bool      // gdb steps over source lines, not instructions
 	origin    *Position // where the command began
@@ -81,6 +85,8 @@ func (r *Replay) answer(packet string) (string, error) {
 		p.passing = strings.ReplaceAll(";"+argument, ";9;", ";")[1:]
 	case name == "QCatchSyscalls":
 		return "OK", p.syscalls.set(r.Target, argument)
+	case strings.HasPrefix(packet, "vFile:open:") && !isASCII(packet[len("vFile:open:"):]):
+		return "F-1,2", nil // no such file: rr exits on a name that is not ASCII
 	case packet == "?":
 		return r.silentStop(), nil
 	case strings.HasPrefix(packet, "vRun") || strings.HasPrefix(packet, "vKill") || strings.ContainsAny(packet[:1], "DkRcCsS"):
@@ -91,8 +97,20 @@ func (r *Replay) answer(packet string) (string, error) {
 	return "OK", nil
 }
 
+// isASCII checks the name, in hex, that a packet's arguments start with.
+func isASCII(arguments string) bool {
+	encoded, _, _ := strings.Cut(arguments, ",")
+	name, _ := hex.DecodeString(encoded)
+	return !slices.ContainsFunc(name, func(b byte) bool { return b > unicode.MaxASCII })
+}
+
 func (r *Replay) forward(packet string) (string, error) {
 	tid := cmp.Or(r.proxy.thread, r.stop.Tid)
+	if r.proxy.held.stepper != 0 {
+		if tid = r.stop.Tid; packet == "g" {
+			return r.pretendStepped()
+		}
+	}
 	if packet == "g" && tid == r.stop.Tid && !r.diverted {
 		return r.registerPacket()
 	}
@@ -146,7 +164,10 @@ func (r *Replay) answerResume(packet string) (string, error) {
 	motion := rsp.Motion{Packet: packet, Traps: p.traps, Passing: p.passing}
 	if p.absorbing {
 		p.inserted = maps.Clone(p.traps)
-		return r.silentStop(), nil
+		return r.deliver(r.silentStop(), packet), nil
+	}
+	if p.held.stepper != 0 {
+		return r.deliver(p.held.packet, packet), nil
 	}
 	if r.diverted && packet[0] == 'v' {
 		stop, err := r.rr.Resume(motion)
@@ -162,10 +183,9 @@ func (r *Replay) answerResume(packet string) (string, error) {
 	}
 	reply, err := r.resumeForGDB(motion)
 	if r.stop.End || r.stop.Silent {
-		return r.silentStop(), err
+		reply = r.silentStop()
 	}
-	p.thread = r.stop.Tid
-	return reply, err
+	return r.deliver(reply, packet), err
 }
 
 func (r *Replay) resumeForGDB(motion rsp.Motion) (string, error) {

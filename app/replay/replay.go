@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -57,6 +58,8 @@ type Replay struct {
 	diverted    bool          // rr may be in the throwaway copy that it makes for function calls
 	seen        seen          // what gdb believes
 	guards      int           // how many calls of guard are open: a halt lasts until the outermost ends
+	lastWords   string        // what gdb logged during the command that it died in
+	loaderTraps rsp.Traps     // gdb's own breakpoints, which tell it of libraries
 	restarts    int
 	checkpoints []checkpoint
 
@@ -164,6 +167,7 @@ func (r *Replay) failure(ctx context.Context, err error) error {
 // death says why a closed replay ended.
 func (r *Replay) death(ctx context.Context) error {
 	said := r.stderr.wait()
+	slog.Warn("a replay ended", "trace", r.Target.Trace.Name, "rr", said[max(0, len(said)-1000):], "gdb", view.Shorten(r.lastWords, 1000))
 	if limit := r.process.LimitError(); limit != nil {
 		return limit
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"strconv"
 )
 
 // Register is a general register's place in the protocol's x86-64 layout.
@@ -38,4 +39,15 @@ func ParseRegisters(reply string) (regs Registers, err error) {
 		regs[i] = binary.LittleEndian.Uint64(raw[8*i:])
 	}
 	return regs, nil
+}
+
+// WithoutResumeFlag clears RF in the reply to a g packet. The processor sets it
+// by how the debugger stopped the thread, so it differs between visits to one moment.
+func WithoutResumeFlag(reply string) string {
+	const digit = len(Registers{})*16 + 5 // the low half of the third byte of eflags
+	if len(reply) <= digit {
+		return reply
+	}
+	value, _ := strconv.ParseUint(reply[digit:digit+1], 16, 8)
+	return reply[:digit] + strconv.FormatUint(value&^1, 16) + reply[digit+1:]
 }

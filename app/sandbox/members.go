@@ -20,13 +20,13 @@ func (p *Process) root() *os.Root {
 	if p.init == nil {
 		return nil
 	}
-	root, err := os.OpenRoot(fmt.Sprintf("/proc/%d/root", p.init.Pid))
+	root, err := os.OpenRoot(fmt.Sprintf("/proc/%d/root", p.initPid))
 	if err != nil {
 		return nil
 	}
 	// Until bubblewrap has switched roots, this is still the host's /proc.
 	inside, insideErr := root.Readlink("proc/1/ns/pid")
-	own, ownErr := os.Readlink(fmt.Sprintf("/proc/%d/ns/pid", p.init.Pid))
+	own, ownErr := os.Readlink(fmt.Sprintf("/proc/%d/ns/pid", p.initPid))
 	if insideErr != nil || ownErr != nil || inside != own || p.init.Signal(syscall.Signal(0)) != nil {
 		_ = root.Close()
 		return nil

@@ -13,9 +13,10 @@ import (
 
 // Process is a running sandbox. It ends, with everything in it, when its command does.
 type Process struct {
-	init *os.Process // nil if bubblewrap failed before starting it
-	done chan struct{}
-	err  error
+	init    *os.Process // nil if bubblewrap failed before starting it
+	initPid int
+	done    chan struct{}
+	err     error
 
 	stopped atomic.Pointer[fault.Error] // set before the sandbox is killed for passing a limit
 }
@@ -36,19 +37,22 @@ func (s *Sandbox) Start(spec Spec) (*Process, error) {
 	err = cmd.Start()
 	_ = infoWriter.Close()
 	if err != nil {
-		return nil, fault.New(fault.Unavailable, "The sandbox cannot start: %v.", err).Then("Run `rrscope doctor` for the fix.")
+		return nil, fault.New(fault.Unavailable, "The sandbox cannot start: %v.", err).
+			Then("It needs bubblewrap and user namespaces; in a container, the security options of compose.yaml.")
 	}
 	p := &Process{done: make(chan struct{})}
 	var started struct {
 		Pid int `json:"child-pid"`
 	}
 	if json.NewDecoder(info).Decode(&started) == nil {
+		p.initPid = started.Pid
 		p.init, _ = os.FindProcess(started.Pid) // holds a pidfd, so a reused pid is never signalled
 	}
 	go func() {
 		p.err = cmd.Wait()
 		if p.init != nil {
 			_ = p.init.Kill() // in case bubblewrap alone was killed
+			_ = p.init.Release()
 		}
 		if failure := p.stopped.Load(); failure != nil {
 			p.err = failure

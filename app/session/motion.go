@@ -67,6 +67,9 @@ func (m *Manager) Move(ctx context.Context, ref Ref, motion Motion) (Stop, error
 		if err == nil && expected != 0 {
 			err = l.checkFrame(ctx, motion, expected)
 		}
+		if user := l.Stop.UserFrame; user != nil {
+			err = advise(err, "This is library code with no line information. To get out of it, frame_select %d, then finish or reverse_finish.", user.FrameNum-1)
+		}
 		return l.Stop, err
 	})
 }
@@ -106,8 +109,8 @@ func (l *live) run(parent context.Context, command run) (mi.Reply, error) {
 func (l *live) follow(ctx context.Context, reply mi.Reply, refusal error, motion Motion) error {
 	ctx = context.WithoutCancel(ctx)
 	here, err := l.r.Here()
-	if record, stopped := reply.Last("stopped"); err == nil && (stopped || here.Moment != l.At) {
-		cause := l.explain(record.Value, l.r.WentBackward())
+	if _, stopped := reply.Last("stopped"); err == nil && (stopped || here.Moment != l.At) {
+		cause := l.explain(reply, l.r.WentBackward())
 		if refusal != nil {
 			cause.text = "gdb gave up here: " + view.Shorten(refusal.Error(), 300)
 		} else if motion.Verb == Finish && motion.Backward && cause.reason == "end-stepping-range" {

@@ -123,10 +123,8 @@ func (l *live) gdbCommand(ctx context.Context, command string, result *RawResult
 // afterRaw stores the thread and frame that a command selected, and the breakpoints that it set.
 func (l *live) afterRaw(ctx context.Context, selection replay.Selection) error {
 	ctx = context.WithoutCancel(ctx)
-	if selection != l.Selection {
-		if _, err := l.choose(ctx, selection); err != nil && !refused(err) {
-			return err
-		}
+	if _, err := l.choose(ctx, selection); err != nil && !refused(err) {
+		return err
 	}
 	return l.refreshPoints(ctx)
 }

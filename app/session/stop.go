@@ -5,7 +5,10 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/source"
@@ -121,10 +124,18 @@ func ended(target replay.Target) why {
 	return cause
 }
 
-// explain reads gdb's record of a stop.
-func (l *live) explain(record mi.Value, backward bool) why {
-	stop := l.r.Stop()
-	switch {
+// gdb's record of a stop at a signal catchpoint gives no reason. Only its console text does.
+var caughtSignal = regexp.MustCompile(`atchpoint (\d+) \(signal (\w+)\)`)
+
+// explain reads gdb's account of a stop.
+func (l *live) explain(reply mi.Reply, backward bool) why {
+	stopped, _ := reply.Last("stopped")
+	record, stop := stopped.Value, l.r.Stop()
+	switch caught := caughtSignal.FindStringSubmatch(reply.Output); {
+	case caught != nil && stop.Signal != 0:
+		id, _ := strconv.Atoi(caught[1])
+		signal := Signal{Name: caught[2], Meaning: unix.SignalNum(caught[2]).String()}
+		return why{"signal-received", fmt.Sprintf("Caught %s (catchpoint %d).", signal.Name, id), Stop{BreakpointID: id, Signal: &signal}}
 	case stop.Halted:
 		return why{reason: "interrupted", text: "Interrupted on the way. Nothing special happens here."}
 	case stop.Start:

@@ -184,7 +184,7 @@ type FindRequest struct {
 	Ref
 	Start   string `json:"start" jsonschema:"The first address."`
 	End     string `json:"end" jsonschema:"The last address, or +LENGTH."`
-	Pattern string `json:"pattern" jsonschema:"Values separated by commas, as in gdb's find: 0x1234, or \"text\" with its final NUL, or {char[4]}\"text\" without."`
+	Pattern string `json:"pattern" jsonschema:"Values separated by commas, as in gdb's find: 0x1234, or \"text\" with its final NUL, or 't','e','x','t' without."`
 	Size    string `json:"size,omitempty" enum:"b,h,w,g" jsonschema:"The size of each value: 1, 2, 4 or 8 bytes."`
 }
 
@@ -215,6 +215,9 @@ func (m *Manager) FindInMemory(ctx context.Context, request FindRequest) (Found,
 		}
 		if found.Count = len(found.Addresses); found.Count == maxMatches {
 			found.Note = "There may be more. Search again from after the last address."
+		}
+		if found.Count == 0 && strings.HasSuffix(command, `"`) {
+			found.Note = "A string matches only with its final NUL. For part of one, list its characters: 'a','b'."
 		}
 		return found, err
 	})

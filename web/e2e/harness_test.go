@@ -56,7 +56,9 @@ func recorded(t *testing.T, name string, flags ...string) recording {
 	t.Helper()
 	entry, _ := recordings.LoadOrStore(name+strings.Join(flags, " "), &once{})
 	o := entry.(*once)
-	o.Do(func() { o.recording = record(t, shared.Client, shared.Config.Workspace, filepath.Join("testdata", name), nil, flags...) })
+	o.Do(func() {
+		o.recording = record(t, shared.Client, shared.Config.Workspace, filepath.Join("testdata", name), nil, flags...)
+	})
 	if o.trace == "" {
 		t.Fatalf("%s could not be recorded", name)
 	}

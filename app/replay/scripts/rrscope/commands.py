@@ -11,6 +11,7 @@ set pagination off
 set width 0
 set startup-with-shell off
 set remotetimeout unlimited
+set exec-file-mismatch off
 set breakpoint pending on
 set may-call-functions off
 set unwind-on-signal on

@@ -52,6 +52,8 @@ def run(command: str) -> None:
         redirected = {0: nothing.fileno()}
         if RUNS_PROGRAMS.match(command):
             redirected |= {1: captured.fileno(), 2: captured.fileno()}
+        if RUNS_PROGRAMS.match(command) or command.startswith("source "):
+            _cleanup.enter_context(contextlib.chdir(os.environ["WORKSPACE"]))
         saved = {fd: os.dup(fd) for fd in redirected}
         try:
             for fd, to in redirected.items():

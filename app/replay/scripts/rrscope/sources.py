@@ -9,18 +9,31 @@ from . import frames
 
 
 def resolve(location: str) -> frames.Frame:
-    rest, places = gdb.decode_line(location)
-    if rest or not places:
-        raise ValueError(f"{location} is not one location.")
-    place = places[0]
-    file = os.path.normpath(place.symtab.fullname()) if place.symtab else ""
-    # gdb moves a line with no code on to the next that has some.
-    given = re.search(r"(?:^|:)(\d+)$", location)
-    line = int(given[1]) if given else place.line
-    return frames.Frame(level=0, address=place.pc or 0, function=location, file=file, line=line, library="", user=True)
+    if given := re.fullmatch(r"(?:'?(.*[^':])'?:)?(\d+)", location):
+        # gdb's own lookup knows only the lines that have code.
+        file, line, address = file_named(given[1]) if given[1] else frames.selected()["file"], int(given[2]), 0
+    else:
+        rest, places = gdb.decode_line(location)
+        if rest or not places:
+            raise ValueError(f"{location} is not one location.")
+        symtab, line, address = places[0].symtab, places[0].line, places[0].pc or 0
+        file = os.path.normpath(symtab.fullname()) if symtab else ""
+    return frames.Frame(level=0, address=address, function=location, file=file, line=line, library="", user=True)
+
+
+def file_named(name: str) -> str:
+    """The file whose path ends most like the name, which may be where the file has moved to."""
+    wanted = os.path.normpath(name).split("/")[::-1]
+    shared = {path: len(os.path.commonprefix([wanted, path.split("/")[::-1]])) for path in files()}
+    best = max(shared, key=lambda path: shared[path], default="")
+    if not shared.get(best):
+        raise ValueError(f"No source file named {name} is in the debug info.")
+    return best
 
 
 def files() -> list[str]:
-    listed = gdb.execute_mi("-file-list-exec-source-files")["files"]
-    paths = {os.path.normpath(entry["fullname"]) for entry in listed if "fullname" in entry}
+    paths = set()
+    for library in gdb.execute_mi("-file-list-exec-source-files", "--group-by-objfile")["files"]:
+        if "librrp" not in library["filename"]:  # rr's own, which it adds to every program
+            paths |= {os.path.normpath(entry["fullname"]) for entry in library["sources"] if "<" not in entry["fullname"]}
     return sorted(paths, key=lambda path: (not frames.is_user_file(path, ""), path))

@@ -1,0 +1,107 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestCallsListsEveryHit(t *testing.T) {
+	t.Parallel()
+	s := recorded(t, "ledger.cc").open(t)
+	before := s.call("when").Str("moment")
+	seen, request := 0, args{"location": "post", "limit": 1000}
+	var last string
+	for {
+		page := s.call("calls", request)
+		for _, hit := range page.List("hits") {
+			expect(t, hit, "hit", seen+1, "args.amount", fmt.Sprint(seen%7+1))
+			seen, last = seen+1, hit.Str("moment")
+		}
+		if request["cursor"] = page.Str("cursor"); !page.Has("cursor") {
+			expect(t, page, "total", 20001, "complete", true)
+			break
+		}
+	}
+	equal(t, seen, 20001)
+	expect(t, s.call("when"), "moment", before)
+	s.call("goto", args{"moment": last})
+	equal(t, s.print("customer.name"), `"customer 20000"`)
+}
+
+func TestCallsWithConditionsExpressionsAndReturnValues(t *testing.T) {
+	t.Parallel()
+	s := recorded(t, "tour.cc").open(t)
+	expect(t, s.call("calls", args{"location": "factorial", "return_values": true}),
+		"total", 4, "hits.0.args.n", "4", "hits.0.return_value", "24", "hits.2.return_value", "2")
+	expect(t, s.call("calls", args{"location": "twice", "return_values": true}), "hits.1.args.n", "1.5", "hits.1.return_value", "3")
+	for _, condition := range []string{"i % 4 == 1", "(double) i / 4 - i / 4 == 0.25"} { // rr can test the first, and only gdb the second
+		expect(t, s.call("calls", args{"location": s.at(t, "// loop"), "condition": condition, "print": []string{"i", "-i", "i * 0.5", "bytes[0]", "nonsense"}}),
+			"total", 3, "hits.2.print.i", "9", "hits.2.print.-i", "-9", "hits.1.print.bytes[0]", "99 'c'")
+	}
+	library := s.call("calls", args{"location": "fflush"})
+	expect(t, library, "hits.0.function", "fflush")
+	contains(t, library.Str("note"), "no debug info")
+	contains(t, s.call("calls", args{"location": "add", "condition": "a < 0"}).Str("note"), "never reached")
+	s.fails("No code", "calls", args{"location": "nonsense"})
+	s.fails("No symbol", "calls", args{"location": "add", "condition": "nonsense"})
+}
+
+func TestCallsSeesEveryThread(t *testing.T) {
+	t.Parallel()
+	s := recorded(t, "maze.c").open(t)
+	perThread := map[int]int{}
+	for _, hit := range s.call("calls", args{"location": "leaf"}).List("hits") {
+		perThread[hit.Int("thread_id")]++
+	}
+	equal(t, fmt.Sprint(perThread), "map[1:16 2:8 3:8]") // the first thread also runs the second program
+}
+
+func TestAnInterruptedScanGoesOnWhereItStopped(t *testing.T) {
+	t.Parallel()
+	s := recorded(t, "spin.c").open(t)
+	request := args{"location": "turn", "limit": 10}
+	expect(t, s.call("calls", request), "complete", false, "hits.9.args.i", "9", "cursor", "10")
+	expect(t, s.call("interrupt"), "interrupted", true)
+	stored := s.call("calls", request).Int("total")
+	s.call("interrupt")
+	request["cursor"] = fmt.Sprint(stored + 500)
+	expect(t, s.call("calls", request), "hits.0.hit", stored+501, "hits.0.args.i", fmt.Sprint(stored+500))
+}
+
+func TestOutputLinesLeadToTheirMoments(t *testing.T) {
+	t.Parallel()
+	maze := recorded(t, "maze.c")
+	all := shared.Call(t, "output", args{"trace": maze.trace})
+	expect(t, all, "total", 20, "complete", true, "lines.0.stream", "stdout")
+	s := maze.open(t)
+	for _, line := range shared.Call(t, "output", args{"trace": maze.trace, "pattern": `LAP\s3|lap 2`}).List("lines") {
+		expect(t, line, "text", "lap 2")
+		stop := s.call("goto", args{"moment": line.Str("moment")})
+		expect(t, stop, "moment", line.Str("moment"), "pid", line.Int("pid"), "user_frame.function", "lap")
+		s.call("frame_select", args{"frame_num": stop.Int("user_frame.frame_num")})
+		equal(t, s.print("number"), "2")
+	}
+	contains(t, shared.CallErr(t, "output", args{"trace": maze.trace, "pattern": "("}), "not a regular expression")
+
+	script := `printf 'one '; echo 'Two <b>' >&2; printf 'half\r\n\377\n'; seq 3000; printf end`
+	trace := shared.Call(t, "record", args{"command": []string{"sh", "-c", script}}).Str("trace")
+	first := shared.Call(t, "output", args{"trace": trace})
+	expect(t, first, "lines.0.text", "Two <b>", "lines.0.stream", "stderr", "lines.1.text", "one half", "lines.2.text", `\xff`, "total", 3004)
+	expect(t, shared.Call(t, "output", args{"trace": trace, "cursor": "3003"}), "lines.0.text", "end")
+	expect(t, shared.Call(t, "output", args{"trace": trace, "pattern": "two"}), "total", 1)
+}
+
+func TestTheReportHoldsFailureNotesAndEvidence(t *testing.T) {
+	t.Parallel()
+	s, diagnosis := recorded(t, "ledger.cc").diagnose(t)
+	origin := s.call("value_origin", args{"expression": "customer.account"})
+	s.call("note", args{"text": "Closed too early.\r\n<script>alert(1)</script> ```", "moment": origin.Str("hops.0.moment")})
+	s.call("checkpoint_create", args{"name": "the crash"})
+	s.fails("empty", "note", args{"text": " "})
+	s.fails("bytes long", "note", args{"text": strings.Repeat("x", 20000)})
+	s.call("session_close")
+	expect(t, s.call("note", args{"text": "Confirmed."}), "moment", diagnosis.Str("moment"))
+	contains(t, s.call("report").Str("markdown"),
+		"SIGSEGV", "> Closed too early.\n> \\<script\\>", "`customer.account = nullptr;`", origin.Str("hops.0.moment"), "the crash", "Confirmed.", "posting to 20000")
+}
