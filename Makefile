@@ -28,7 +28,7 @@ smoke:
 
 # One package at a time, so that no benchmark competes with another.
 bench:
-	go test -p 1 -timeout 60m -run xxx -bench . -benchtime 1x $(addsuffix /...,$(wildcard ./bench ./web/dashboard ./docker/softticks))
+	go test -p 1 -timeout 60m -run xxx -bench . -benchtime 1x ./web/bench ./web/dashboard ./docker/softticks/...
 
 lint:
 	.ci/lint
