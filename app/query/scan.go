@@ -23,7 +23,7 @@ const (
 	// flushEvery is how long found rows wait to be stored.
 	flushEvery = 50 * time.Millisecond
 	// patience is how long a call that has some rows waits for a full page, or for the total.
-	patience = 700 * time.Millisecond
+	patience = 300 * time.Millisecond
 	// maxPage is more rows than fit in a reply.
 	maxPage = 250
 )

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/rsp"
@@ -67,27 +68,48 @@ func (r *Replay) ReadNear(here Position, address uint64, size int) ([]byte, erro
 	return r.Read(address, size)
 }
 
+// around returns the packets that read the memory which a position depends on.
+func around(regs rsp.Registers) []string {
+	sp := regs[rsp.RSP]
+	packets := []string{rsp.ReadPacket(regs[rsp.RIP]-syscallSize, syscallSize+3), rsp.ReadPacket(sp-redZone, redZone+digestStack)}
+	if distance := regs[rsp.RBP] - sp; distance > digestStack-digestFrame && distance < digestMaxFrame {
+		packets = append(packets, rsp.ReadPacket(regs[rsp.RBP], digestFrame))
+	}
+	return packets
+}
+
+// survey returns the registers, and the replies to `when`, `when-ticks` and around. A scan
+// tends to stop at one place again and again, so guessing that saves it a round trip.
+func (r *Replay) survey() (regs rsp.Registers, replies []string, err error) {
+	tid := r.stop.Tid
+	clock := []string{rsp.CommandPacket("when", tid), rsp.CommandPacket("when-ticks", tid)}
+	guessed := r.registers == "" && r.stop.Breakpoint && r.lastAround != nil
+	if guessed {
+		if replies, err = r.rr.On(tid, slices.Concat([]string{"g"}, clock, r.lastAround)...); err != nil {
+			return regs, nil, err
+		}
+		r.registers, replies = rsp.WithoutResumeFlag(replies[0]), replies[1:]
+	}
+	if regs, err = r.Registers(); err != nil {
+		return regs, nil, err
+	}
+	if needed := around(regs); !guessed || !slices.Equal(needed, r.lastAround) {
+		r.lastAround = needed
+		replies, err = r.rr.On(tid, append(clock, needed...)...)
+	}
+	return regs, replies, err
+}
+
 // Here returns where the replay is.
 func (r *Replay) Here() (Position, error) {
 	if r.here != nil {
 		return *r.here, nil
 	}
-	regs, err := r.Registers()
+	regs, replies, err := r.survey()
 	if err != nil {
 		return Position{}, err
 	}
-	tid, pc, sp := r.stop.Tid, regs[rsp.RIP], regs[rsp.RSP]
-	packets := []string{
-		rsp.CommandPacket("when", tid), rsp.CommandPacket("when-ticks", tid),
-		rsp.ReadPacket(pc-syscallSize, syscallSize+3), rsp.ReadPacket(sp-redZone, redZone+digestStack),
-	}
-	if distance := regs[rsp.RBP] - sp; distance > digestStack-digestFrame && distance < digestMaxFrame {
-		packets = append(packets, rsp.ReadPacket(regs[rsp.RBP], digestFrame))
-	}
-	replies, err := r.rr.On(tid, packets...)
-	if err != nil {
-		return Position{}, err
-	}
+	tid, pc := r.stop.Tid, regs[rsp.RIP]
 	here := Position{Regs: regs, stack: rsp.ParseMemory(replies[3])}
 	here.Moment = moment.Moment{Trace: moment.Tag(r.Target.Trace.ID), Tid: tid, PC: pc, End: r.stop.End}
 	if here.Event, err = rsp.ParseNumber(replies[0]); err != nil {

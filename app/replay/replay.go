@@ -54,6 +54,7 @@ type Replay struct {
 	scheduled   bool          // that thread is the one rr runs next
 	here        *Position     // nil until asked for
 	registers   string        // the reply to g here, or empty until asked for
+	lastAround  []string      // the reads that the previous position needed
 	start       moment.Moment // the first that can be reached
 	diverted    bool          // rr may be in the throwaway copy that it makes for function calls
 	seen        seen          // what gdb believes
