@@ -26,7 +26,7 @@ func (s *Service) Allocation(ctx context.Context, request ExpressionRequest) (Al
 			return life, err
 		}
 		slices.Reverse(life.Events) // the first page is the latest
-		if life.Events, life.More, err = view.PageOf(life.Events, request.Page); err != nil {
+		if life.Events, life.More, err = pageBeside(life.Events, request.Page, life.Summary); err != nil {
 			return life, err
 		}
 		slices.Reverse(life.Events)
@@ -35,7 +35,7 @@ func (s *Service) Allocation(ctx context.Context, request ExpressionRequest) (Al
 }
 
 // pointerHops is how far a pointer is followed back, to learn which allocation it is from.
-const pointerHops = 12
+const pointerHops = 100
 
 func (s *Service) allocation(ctx context.Context, p standpoint, expression string) (Allocation, error) {
 	return recall(ctx, s, ask(p.trace.ID, "allocation", p.terms(expression, 0)), func() (Allocation, error) {
@@ -48,7 +48,7 @@ func (s *Service) allocation(ctx context.Context, p standpoint, expression strin
 		if err == nil && b.traceable && slices.ContainsFunc(h.events, func(e HeapEvent) bool { return e.Event == reused }) {
 			var c *chain
 			c, err = s.traceBack(ctx, p, expression, pointerHops)
-			b.since, b.fromAllocator = c.reached, c.End.Reason == "allocated"
+			b.since, b.fromAllocator, err = c.reached, c.End.Reason == "allocated", cmp.Or(err, ctx.Err())
 		}
 		return b.result(expression), err
 	})
@@ -134,6 +134,8 @@ func (b *biography) describeBlock() (state, text string) {
 		return "double-freed", fmt.Sprintf(" that was freed twice: first by %s, then again by %s. It was allocated by %s.", b.cite(b.latest(last, freed)), b.cite(last), b.cite(born))
 	case latest.Event == freed && b.freeing:
 		return "live", fmt.Sprintf(" that is being freed now, for the first time, by %s. It was allocated by %s.", b.cite(last), b.cite(born))
+	case latest.Event == freed && born >= 0 && b.events[born].Event == reused && !b.fromAllocator:
+		return "freed", fmt.Sprintf(" that was allocated by %s and freed by %s, so the pointer dangles. Other blocks were there before, and it may be from one of those: see events.", b.cite(born), b.cite(last))
 	case latest.Event == freed:
 		return "freed", fmt.Sprintf(" that was freed by %s and has not been reused, so the pointer dangles. It was allocated by %s.", b.cite(last), b.cite(born))
 	case born >= 0 && b.events[born].Event == reused && !b.fromAllocator:

@@ -22,8 +22,8 @@ type DiagnoseRequest struct {
 type finding struct {
 	Diagnosis Diagnosis
 	State     session.State
-	holder    string // the heap object that a wild pointer was read from
-	refused   string // the pointer that free refused, when the heap may be damaged
+	holders   []string // pointers to the objects that the bad value may have been read from
+	refused   string   // the pointer that free refused, when the heap may be damaged
 }
 
 // Diagnose finds what failed in a trace and opens a session there.
@@ -80,7 +80,7 @@ func (s *Service) investigate(ctx context.Context, trace *traces.Trace) (found f
 	err = s.drive(ctx, target, func(r *probe) error {
 		return (&examiner{probe: r, failure: f, finding: &found, Diagnosis: &found.Diagnosis}).examine()
 	})
-	if err == nil && found.holder+found.refused != "" {
+	if err == nil {
 		s.lookAtHeap(ctx, target, &found)
 	}
 	return found, err

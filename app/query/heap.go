@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/rrscope/rrscope/app/caller"
 	"github.com/rrscope/rrscope/app/fault"
@@ -28,6 +29,10 @@ const (
 	checkEvery = 256
 	// justPast is how far beyond the end of a block a pointer is said to have overrun it.
 	justPast = 16
+	// freePatience is how long the frees of other blocks are passed one by one.
+	freePatience = 200 * time.Millisecond
+	// freeOpening is how many bytes of free's code hold its first look at the block.
+	freeOpening = 256
 )
 
 // allocator is one function of the heap's interface.
@@ -57,9 +62,10 @@ var cxxAllocators = map[string]allocator{
 // heap follows the blocks that contain one address. It works with any allocator,
 // because it looks only at arguments and results.
 type heap struct {
-	pointer uint64
-	now     moment.Moment
-	entries map[uint64]allocator
+	pointer  uint64
+	now      moment.Moment
+	entries  map[uint64]allocator
+	libcFree uint64 // 0 if the allocator is not glibc's
 
 	start, size uint64 // of the latest block
 	live        bool
@@ -92,7 +98,9 @@ func (h *heap) findAllocator(r *probe) error {
 	}
 	if home, err := r.PlaceOf(r.ctx, found["malloc"]); err != nil {
 		return err
-	} else if home.Library != "libc.so.6" {
+	} else if home.Library == "libc.so.6" {
+		h.libcFree = found["free"]
+	} else {
 		maps.Copy(known, cxxAllocators)
 		if found, err = r.Functions(r.ctx, slices.Collect(maps.Keys(known))...); err != nil {
 			return err
@@ -134,12 +142,37 @@ func (h *heap) follow(r *probe, l leg, mapped int64) error {
 	}
 	for err == nil && !h.done {
 		var stop rsp.Stop
-		if stop, err = r.Run(replay.Forward, h.traps()); err != nil || replay.AtBoundary(stop) {
+		if stop, err = h.run(r, l); err != nil || h.done || (replay.AtBoundary(stop) && !stop.Halted) {
 			break
 		}
 		err = h.stopped(r, l)
 	}
 	return err
+}
+
+// run goes to the next call of the allocator that can matter.
+func (h *heap) run(r *probe, l leg) (rsp.Stop, error) {
+	traps := h.traps()
+	if !h.live || h.libcFree == 0 || len(h.inCall) > 0 {
+		return r.Run(replay.Forward, traps)
+	}
+	stop, err := r.RunFor(r.ctx, freePatience, replay.Forward, traps)
+	if err != nil || !stop.Halted {
+		return stop, err
+	}
+	if ok, err := h.inTime(r, l); err != nil || !ok {
+		return stop, err
+	}
+	if regs, err := r.Registers(); err != nil || h.entries[regs[rsp.RIP]].frees {
+		return stop, err
+	}
+	// Other blocks are freed too often to stop at each. glibc's free begins by reading the block's size, which a watchpoint sees at no cost.
+	delete(traps, rsp.At(h.libcFree))
+	traps[rsp.Trap{Kind: rsp.Access, Address: h.start - 8, Size: 8}] = rsp.Within(rsp.RIP, h.libcFree, freeOpening).String()
+	if stop, err = r.Run(replay.Forward, traps); err == nil && stop.Watch {
+		_, err = r.backTo(stop.Tid, rsp.Traps{rsp.At(h.libcFree): ""})
+	}
+	return stop, err
 }
 
 // position goes to the allocator's call that mapped the address, or else to the start of the leg.

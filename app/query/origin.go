@@ -1,14 +1,15 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/app/session"
-	"github.com/rrscope/rrscope/app/view"
 	"github.com/rrscope/rrscope/app/x86"
 )
 
@@ -40,7 +41,7 @@ func (s *Service) Origin(ctx context.Context, request OriginRequest) (Origin, er
 			return origin, err
 		}
 		origin.Next = origin.nextCall(p.sessionID)
-		if origin.Hops, origin.More, err = view.PageOf(origin.Hops, request.Page); err != nil {
+		if origin.Hops, origin.More, err = pageBeside(origin.Hops, request.Page, origin.Summary+fmt.Sprint(origin.End, origin.Expression)); err != nil {
 			return origin, err
 		}
 		return origin, keep(ctx, s, p.sessionID, "value_origin", expression+" "+p.at.String(), request.Page, origin)
@@ -87,7 +88,10 @@ func (s *Service) traceBack(ctx context.Context, p standpoint, expression string
 	if err != nil && ctx.Err() != nil && len(c.Hops) > 0 {
 		c.End, err = ChainEnd{Reason: "interrupted", Description: "The search was interrupted. The chain goes further back."}, nil
 	}
-	c.Summary = c.summary()
+	if c.Caveat != "" {
+		c.End.Description = strings.NewReplacer("Nothing wrote", "Nothing changed", "Nothing has written", "Nothing has changed").Replace(c.End.Description)
+	}
+	c.Summary = strings.TrimSpace(c.summary() + " " + c.Caveat)
 	return c, err
 }
 
@@ -145,7 +149,9 @@ func (c *chain) take(r *probe, w write) error {
 	if err != nil {
 		return err
 	}
-	c.reached = here.Moment
+	if c.reached = here.Moment; w.changesOnly {
+		c.Caveat = fmt.Sprintf("%s is read so often that only changes to it were searched for: a later write of the same value would not show.", cmp.Or(c.source, c.at.Describe()))
+	}
 	if w.outcome != written && w.outcome != undecodable {
 		return c.endUnwritten(r, w)
 	}
@@ -192,7 +198,7 @@ func (c *chain) moveTo(r *probe, w write, source x86.Source) (err error) {
 		c.mask, c.size, c.shown, c.newest.converted = nil, c.at.Size, showNumber(c.bytes, source.Floating), true
 		return err
 	}
-	if len(c.bytes) == c.size && !slices.ContainsFunc(c.bytes[c.at.Size:], func(b byte) bool { return b != 0 && b != 0xff }) {
+	if c.size > 0 && len(c.bytes) == c.size && !slices.ContainsFunc(c.bytes[c.at.Size:], func(b byte) bool { return b != 0 && b != 0xff }) {
 		c.size = c.at.Size // it was only widened
 	}
 	if c.bytes = c.bytes[:c.at.Size]; c.mask != nil {

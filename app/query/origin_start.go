@@ -20,7 +20,7 @@ func (c *chain) begin(r *probe, tid int) error {
 	c.shown, c.size = c.Value, value.Size
 	register, inRegister := x86.Register(value.Register)
 	switch {
-	case value.Address != 0 && value.Size > 0:
+	case value.Address != 0 && !value.OptimizedOut:
 		return c.beginInMemory(r, value)
 	case value.OptimizedOut:
 		c.End = ChainEnd{Reason: "optimized-out", Description: fmt.Sprintf(
@@ -52,6 +52,8 @@ func (c *chain) beginInMemory(r *probe, value replay.Value) error {
 		c.at.Start, c.at.Size, c.size, c.mask = part.Address, part.Size, part.Size, maskOf(part)
 	case part.Size > 0:
 		c.at.Start, c.at.Size, c.size, c.Followed = part.Address, part.Size, 0, part.Label
+	case value.Size == 0:
+		return fault.New(fault.Invalid, "%s has no size.", c.Expression).Then("Ask about one element of it.")
 	case value.Size > maxTracked:
 		c.at.Size, c.Followed = maxTracked, fmt.Sprintf("the last write to its first %d bytes", maxTracked)
 	case !value.Scalar && value.Size > 8:

@@ -292,3 +292,11 @@ func valuesOf(vars []view.Var, each int) map[string]string {
 	}
 	return values
 }
+
+// pageBeside is view.PageOf for a reply whose other text may be long.
+func pageBeside[T any](items []T, page view.Page, text string) ([]T, view.More, error) {
+	first, err := page.Offset()
+	first = min(first, len(items))
+	fitting := view.Fit(items[first:], view.Budget-len(text))
+	return fitting, view.MoreAfter(first+len(fitting), first+len(fitting) < len(items)), err
+}

@@ -79,6 +79,7 @@ type ChainEnd struct {
 type Origin struct {
 	Expression string     `json:"expression"`
 	Value      string     `json:"value"`
+	Caveat     string     `json:"caveat,omitempty"`
 	Followed   string     `json:"followed,omitempty" jsonschema:"which part was followed, if not the whole value"`
 	Summary    string     `json:"summary"`
 	Hops       []Hop      `json:"hops" jsonschema:"backwards in time: the last write first, the origin last"`

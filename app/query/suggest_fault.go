@@ -83,11 +83,15 @@ func (e *examiner) suggestForFault(mentions []mention) error {
 	switch {
 	case strings.HasPrefix(named.expression, "$"):
 		e.Next.Arguments.FrameNum, e.Alternatives = new(0), operandCalls(mentions)
+		if e.FrameNum > 0 && len(e.Alternatives) > 0 { // a library's register says less than the arguments that it was given
+			e.Next, e.Alternatives = e.Alternatives[0], e.Alternatives[1:]
+		}
+		e.finding.holders = objectsUsed(mentions, machine.Regs[rsp.RSP])
 	case value < nullPage || !strings.HasSuffix(bad.what, "pointer"):
 	case named.Address != 0 && named.Address-machine.Regs[rsp.RSP]+stackReach > startupStack:
-		e.finding.holder = holderOf(mentions, named.Address)
+		e.finding.holders = []string{holderOf(mentions, named.Address)}
 	case named.Pointer && isPlausible(value): // a large block is unmapped when it is freed
-		e.finding.holder = named.expression
+		e.finding.holders = []string{named.expression}
 	}
 	return nil
 }
@@ -173,6 +177,16 @@ func (r *probe) backToLoad(l x86.Location, sp uint64) (x86.Location, error) {
 		}
 	}
 	return x86.Location{}, nil
+}
+
+// objectsUsed returns the first pointers that a line follows to objects that are not on the stack.
+func objectsUsed(mentions []mention, sp uint64) (pointers []string) {
+	for _, m := range mentions {
+		if m.Pointer && m.dereferenced() && isPlausible(m.Number) && m.Number-sp+stackReach > startupStack && len(pointers) < 3 {
+			pointers = append(pointers, m.expression)
+		}
+	}
+	return pointers
 }
 
 // holderOf returns the line's pointer to the object that holds an address, or else the address.

@@ -108,23 +108,25 @@ func (r *probe) wordsRead() (words []uint64, err error) {
 func (s *Service) lookAtHeap(ctx context.Context, target replay.Target, found *finding) {
 	ctx, cancel := context.WithTimeout(ctx, heapPatience)
 	defer cancel()
-	d, expression := &found.Diagnosis, found.holder+found.refused
-	call := lifeOf(expression, "To see whether that memory had been freed, and where.")
+	d := &found.Diagnosis
 	p, err := standpointOf(target, found.State)
-	var life Allocation
-	if err == nil {
-		life, err = s.allocation(ctx, p, expression)
+	if err != nil {
+		return
 	}
-	switch {
-	case found.refused != "": // a sound pointer leaves only damage to explain the refusal
-		if err == nil && (life.State == "live" || (life.State == "reused" && !life.Dangling)) && life.Block.Offset == 0 {
+	if found.refused != "" { // a sound pointer leaves only damage to explain the refusal
+		life, err := s.allocation(ctx, p, found.refused)
+		if err == nil && life.Block != nil && life.Block.Offset == 0 && !life.Dangling {
 			d.Next, d.Alternatives[0] = d.Alternatives[0], d.Next
 		}
-	case err != nil: // too slow, or no malloc: the caller can still ask
-		d.Alternatives = append(d.Alternatives, call)
-	case life.Dangling:
-		d.Heap, d.Next, d.Alternatives = life.Summary, call, slices.Insert(d.Alternatives, 0, d.Next)
-	case life.State == "reused":
-		d.Alternatives = append(d.Alternatives, call)
+	}
+	for _, holder := range found.holders {
+		call := lifeOf(holder, "To see whether that memory had been freed, and where.")
+		life, err := s.allocation(ctx, p, holder)
+		if err == nil && life.Dangling {
+			d.Heap, d.Next, d.Alternatives = life.Summary, call, slices.Insert(d.Alternatives, 0, d.Next)
+			return
+		} else if ctx.Err() != nil || life.State == "reused" { // the caller can still ask
+			d.Alternatives = append(d.Alternatives, call)
+		}
 	}
 }

@@ -1,10 +1,11 @@
 package query
 
 import (
-	"encoding/binary"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/app/x86"
@@ -13,9 +14,8 @@ import (
 const (
 	// maxReaders is how many different reading instructions a search passes before it looks for changes alone.
 	maxReaders = 40
-	// stepsBeforeLeap is how far a search for a register's writer steps before it sets breakpoints instead.
-	stepsBeforeLeap = 24
-	maxStepsBack    = 5000
+	// readPatience is how long it passes them for.
+	readPatience = time.Second
 )
 
 // write is the instruction that last wrote a location. The replay stands just before it.
@@ -25,6 +25,8 @@ type write struct {
 	part    x86.Location // of the location, that it wrote
 	outcome outcome
 	owner   string // the function whose variable was neverSet
+	// changesOnly is set if a later write of the same value may have been passed.
+	changesOnly bool
 }
 
 type outcome int
@@ -71,40 +73,105 @@ func (r *probe) mergesBits(store x86.Instruction) (bool, error) {
 
 // lastMemoryWrite watches for any access, because rr's write watchpoints miss a
 // write of the value that is already there. That is common in a reused stack slot.
+// Memory that is read all the time would take hours so, and is searched for changes alone.
 func (r *probe) lastMemoryWrite(l x86.Location) (write, error) {
 	owner, err := r.localOwner(l.Start)
 	if err != nil {
 		return write{}, err
 	}
-	var notReaders rsp.Condition
-	for readers := 0; ; readers++ {
-		watch := rsp.Trap{Kind: rsp.Access, Address: l.Start, Size: l.Size}
-		if readers >= maxReaders {
-			watch.Kind, notReaders = rsp.Change, nil
+	from, err := r.Here()
+	if err != nil {
+		return write{}, err
+	}
+	s := &memorySearch{memory: l, owner: owner, patience: readPatience}
+	w, err := s.find(r)
+	if err != nil || !s.changesOnly {
+		return w, err
+	}
+	// The likeliest write to have been missed is an initialisation to zero, before the reads began.
+	if err := r.passAccesses(l, from.Moment); err != nil {
+		return w, err
+	}
+	w, err = (&memorySearch{memory: l, owner: owner, patience: time.Hour}).find(r)
+	w.changesOnly = true
+	return w, err
+}
+
+// passAccesses runs forwards past the first few accesses to some memory, but not past a moment.
+func (r *probe) passAccesses(l x86.Location, limit moment.Moment) error {
+	for range maxReaders - 1 {
+		if _, err := r.Run(replay.Forward, rsp.Traps{{Kind: rsp.Access, Address: l.Start, Size: l.Size}: ""}); err != nil {
+			return err
 		}
-		traps := rsp.Traps{watch: notReaders.String()}
-		if owner.Entry != 0 {
-			traps[rsp.At(owner.Entry)] = rsp.Equals(rsp.RSP, owner.Base-8).String()
-		}
-		after, err := r.Read(l.Start, l.Size)
-		if err != nil {
-			return write{}, err
-		}
-		stop, err := r.Run(replay.Backward, traps)
-		if err != nil || replay.AtBoundary(stop) {
-			return write{outcome: unwritten}, err
-		}
-		w, err := r.examine(l, after)
-		if err != nil || w.part.Size > 0 {
-			return w, err
-		}
-		if w.Address == owner.Entry && w.machine.Regs[rsp.RSP] == owner.Base-8 {
-			return write{outcome: neverSet, owner: owner.Function}, nil
-		}
-		if stop.Watch && !w.WritesMemory() && w.Mnemonic != "jmp" && w.Mnemonic != "ret" {
-			notReaders = notReaders.And(rsp.Equals(rsp.RIP, w.Next()).Not())
+		if here, err := r.Here(); err != nil {
+			return err
+		} else if !here.Before(limit) {
+			return r.Seek(limit)
 		}
 	}
+	return nil
+}
+
+// memorySearch is the state of lastMemoryWrite.
+type memorySearch struct {
+	memory      x86.Location
+	owner       replay.Call
+	notReaders  rsp.Condition
+	readers     int
+	patience    time.Duration // for passing reads, once there has been one
+	deadline    time.Time
+	changesOnly bool
+}
+
+func (s *memorySearch) find(r *probe) (write, error) {
+	for {
+		if w, done, err := s.step(r); err != nil || done {
+			return w, err
+		}
+	}
+}
+
+func (s *memorySearch) run(r *probe) (rsp.Stop, error) {
+	traps := rsp.Traps{}
+	if s.owner.Entry != 0 {
+		traps[rsp.At(s.owner.Entry)] = rsp.Equals(rsp.RSP, s.owner.Base-8).String()
+	}
+	watch := rsp.Trap{Kind: rsp.Access, Address: s.memory.Start, Size: s.memory.Size}
+	if s.readers > 0 && s.readers < maxReaders && time.Now().Before(s.deadline) {
+		traps[watch] = s.notReaders.String()
+		return r.RunFor(r.ctx, time.Until(s.deadline), replay.Backward, traps)
+	}
+	if s.changesOnly = s.readers > 0; s.changesOnly {
+		watch.Kind = rsp.Change
+	}
+	traps[watch] = ""
+	return r.Run(replay.Backward, traps)
+}
+
+func (s *memorySearch) step(r *probe) (w write, done bool, err error) {
+	after, err := r.Read(s.memory.Start, s.memory.Size)
+	if err != nil {
+		return w, true, err
+	}
+	stop, err := s.run(r)
+	if err == nil && stop.Halted {
+		return w, false, nil
+	} else if err != nil || replay.AtBoundary(stop) {
+		return write{outcome: unwritten}, true, err
+	}
+	if w, err = r.examine(s.memory, after); err != nil || w.part.Size > 0 {
+		return w, true, err
+	}
+	if w.Address == s.owner.Entry && w.machine.Regs[rsp.RSP] == s.owner.Base-8 {
+		return write{outcome: neverSet, owner: s.owner.Function}, true, nil
+	}
+	if s.readers++; s.readers == 1 {
+		s.deadline = time.Now().Add(s.patience)
+	}
+	if stop.Watch && !w.WritesMemory() && w.Mnemonic != "jmp" && w.Mnemonic != "ret" {
+		s.notReaders = s.notReaders.And(rsp.Equals(rsp.RIP, w.Next()).Not())
+	}
+	return w, false, nil
 }
 
 // localOwner returns the user's call that has an address among its own variables. Its Entry is 0 if there is none.
@@ -142,113 +209,4 @@ func (r *probe) examine(l x86.Location, after []byte) (w write, err error) {
 		w.outcome = undecodable
 	}
 	return w, err
-}
-
-// lastRegisterWrite steps backwards, which is quick over the few instructions that usually lie between.
-func (r *probe) lastRegisterWrite(l x86.Location) (w write, err error) {
-	tid := r.Stop().Tid
-	for steps := 1; steps < maxStepsBack; steps++ {
-		after, err := r.Registers()
-		if err != nil {
-			return w, err
-		}
-		if steps%stepsBeforeLeap == 0 {
-			err = r.leap(l, after[rsp.RIP])
-		} else {
-			_, err = r.Step(replay.Backward, nil)
-		}
-		if stop := r.Stop(); err != nil || stop.Start || stop.Tid != tid {
-			return write{outcome: unwritten}, err
-		}
-		if w.Instruction, w.machine, err = r.current(); err != nil {
-			return w, err
-		}
-		if w.Mnemonic == "ret" && l.IsCalleeSaved() && steps%stepsBeforeLeap != 0 {
-			if err := r.passCall(l, after); err != nil {
-				return w, err
-			}
-			continue
-		}
-		// A step back over a signal stays at the instruction that faulted, which has not run.
-		if w.part = w.Written(l, w.machine); w.part.Size > 0 && (w.machine.Regs != after || steps%stepsBeforeLeap == 0) {
-			return w, nil
-		}
-		if l.Kind == x86.General && bytesOf(w.machine.Regs, l) != bytesOf(after, l) {
-			w.part, w.outcome = l, undecodable
-			if here, err := r.Here(); err != nil || here.AfterSyscall() {
-				w.Instruction, w.outcome = x86.Parse(here.PC-2, 2, "syscall"), written
-				return w, err
-			}
-			return w, nil
-		}
-	}
-	return write{outcome: tooFar}, nil
-}
-
-// passCall goes back from a return to its call, if that gave the register back as it found it.
-// A callee whose stack was smashed does not. after holds the registers once it has returned.
-func (r *probe) passCall(l x86.Location, after rsp.Registers) error {
-	from, err := r.Here()
-	if err != nil {
-		return err
-	}
-	if place, err := r.PlaceOf(r.ctx, from.PC); err != nil || strings.HasSuffix(place.File, ".go") { // Go saves none
-		return err
-	}
-	code, err := r.InstructionsBefore(r.ctx, after[rsp.RIP])
-	if err != nil || len(code) == 0 || code[len(code)-1].Mnemonic != "call" {
-		return err
-	}
-	found, err := r.backTo(from.Tid, rsp.Traps{rsp.At(code[len(code)-1].Address): rsp.Equals(rsp.RSP, after[rsp.RSP]).String()})
-	if err != nil {
-		return err
-	}
-	if regs, err := r.Registers(); err != nil || (found && bytesOf(regs, l) == bytesOf(after, l)) {
-		return err
-	}
-	return r.Seek(from.Moment)
-}
-
-// leap runs back to the last instruction of this function that could have written a register:
-// one that names it, the return from a call, or the function's entry.
-func (r *probe) leap(l x86.Location, pc uint64) error {
-	code, err := r.FunctionCode(r.ctx, pc)
-	if err != nil {
-		return err
-	}
-	r.learn(code)
-	traps, atEdge := rsp.Traps{}, len(code) == 0 || code[0].Address == pc
-	for i, in := range code {
-		if i == 0 || in.Written(l, x86.Machine{}).Size > 0 {
-			traps[rsp.At(in.Address)] = ""
-		}
-		if in.Mnemonic == "call" && !l.IsCalleeSaved() {
-			traps[rsp.At(in.Next())], atEdge = "", atEdge || in.Next() == pc
-		}
-	}
-	if atEdge {
-		_, err = r.Step(replay.Backward, nil)
-	} else {
-		_, err = r.backTo(r.Stop().Tid, traps)
-	}
-	return err
-}
-
-// bytesOf returns the part of a general register that a location names.
-func bytesOf(regs rsp.Registers, l x86.Location) uint64 {
-	return regs[l.Register] >> (8 * l.Start) & (1<<(8*l.Size) - 1)
-}
-
-// contents returns the bytes in memory, in a general register or at the start of a vector register.
-func (r *probe) contents(l x86.Location, m x86.Machine) (raw []byte, err error) {
-	var number uint64
-	switch l.Kind {
-	case x86.Memory:
-		return r.Read(l.Start, l.Size)
-	case x86.General:
-		number = bytesOf(m.Regs, l)
-	default:
-		number, err = r.register("$" + l.Name())
-	}
-	return binary.LittleEndian.AppendUint64(nil, number)[:min(l.Size, 8)], err
 }
