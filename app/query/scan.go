@@ -19,7 +19,9 @@ import (
 
 const (
 	// runAhead is how many rows a scan finds beyond those asked for before it pauses.
-	runAhead = 250_000
+	runAhead = 50_000
+	// maxRows bounds the space that one answer takes.
+	maxRows = 1_000_000
 	// flushEvery is how long found rows wait to be stored.
 	flushEvery = 50 * time.Millisecond
 	// patience is how long a call that has some rows waits for a full page, or for the total.
@@ -132,7 +134,7 @@ func (c *scan) run(ctx context.Context, body search) error {
 		select {
 		case err := <-ended:
 			if err != nil && ctx.Err() != nil {
-				err = context.Cause(ctx)
+				err = errPaused // a caller who was not the one interrupted starts it again
 			}
 			return errors.Join(err, c.flush(err == nil))
 		case <-ticker.C:
@@ -235,6 +237,9 @@ func page[Row any](ctx context.Context, s *Service, request pageRequest) (rows [
 	if err != nil {
 		return nil, h, progress, err
 	}
+	if first >= maxRows {
+		return nil, h, progress, fault.New(fault.Limit, "An answer has at most %d rows.", maxRows).Then("Narrow the question, by a condition or a pattern.")
+	}
 	limit := min(request.limit, maxPage)
 	failure := s.fill(ctx, request, first, limit)
 	stored, h, err := s.stored(ctx, request.question)
@@ -256,7 +261,7 @@ func (s *Service) fill(ctx context.Context, request pageRequest, first, limit in
 	if err != nil || stored.Complete {
 		return err
 	}
-	for {
+	for ctx.Err() == nil {
 		running, err := s.join(ctx, request.question, request.sessionID, request.body)
 		if running == nil {
 			return err
@@ -265,4 +270,5 @@ func (s *Service) fill(ctx context.Context, request pageRequest, first, limit in
 			return err
 		}
 	}
+	return context.Cause(ctx)
 }

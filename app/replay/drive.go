@@ -112,7 +112,7 @@ func (r *Replay) leaveDiversion() error {
 	if !r.diverted {
 		return nil
 	}
-	r.diverted = false
+	r.diverted, r.proxy.inCalls = false, 0
 	_, err := r.rr.Exchange(rsp.CommandPacket("when", r.stop.Tid))
 	return err
 }

@@ -4,14 +4,21 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"regexp"
 	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/mi"
 )
 
-// commandTimeout bounds a gdb command that does not run the program.
-const commandTimeout = 30 * time.Second
+const (
+	// commandTimeout bounds a gdb command that does not run the program.
+	commandTimeout = 30 * time.Second
+	// symbolsTimeout bounds one that may have to read a large library's debug info.
+	symbolsTimeout = 15 * time.Minute
+)
+
+var readsSymbols = regexp.MustCompile(`^-(break-insert|rrscope (breakpoints|sources)\.)`)
 
 // seen is how much gdb knows of where rr is.
 type seen struct {
@@ -49,7 +56,11 @@ func (r *Replay) Do(ctx context.Context, operation string, args ...string) (mi.R
 }
 
 func (r *Replay) timed(parent context.Context, operation string, args ...string) (mi.Reply, error) {
-	ctx, cancel := context.WithTimeout(parent, commandTimeout)
+	timeout := commandTimeout
+	if readsSymbols.MatchString(operation) {
+		timeout = symbolsTimeout
+	}
+	ctx, cancel := context.WithTimeout(parent, timeout)
 	defer cancel()
 	defer r.guard(ctx)()
 	reply, err := r.send(ctx, operation, args...)
@@ -57,7 +68,7 @@ func (r *Replay) timed(parent context.Context, operation string, args ...string)
 		if parent.Err() != nil {
 			return reply, parent.Err()
 		}
-		return reply, fault.New(fault.Limit, "gdb was still working after %v and was interrupted.", commandTimeout).Then("Ask for less.")
+		return reply, fault.New(fault.Limit, "gdb was still working after %v and was interrupted.", timeout).Then("Ask for less.")
 	}
 	return reply, r.failure(ctx, err)
 }

@@ -24,6 +24,7 @@ type proxy struct {
 	syscalls syscallCatch
 
 	held      heldStop
+	inCalls   int       // how many function calls gdb has under way
 	absorbing bool      // answer a resumption with a stop, without moving
 	byLine    bool      // gdb steps over source lines, not instructions
 	origin    *Position // where the command began
@@ -124,8 +125,11 @@ func (r *Replay) forward(packet string) (string, error) {
 	// gdb saves and restores siginfo around a function call, which is how rr knows of one.
 	case strings.HasPrefix(packet, "qXfer:siginfo:read"):
 		r.diverted = true
+		r.proxy.inCalls++
+	case strings.HasPrefix(packet, "qXfer:siginfo:write"):
+		r.proxy.inCalls--
 	case strings.HasPrefix(packet, "qRRCmd"):
-		r.diverted = false
+		r.diverted, r.proxy.inCalls = false, 0
 	}
 	return replies[0], nil
 }
@@ -169,7 +173,7 @@ func (r *Replay) answerResume(packet string) (string, error) {
 	if p.held.stepper != 0 {
 		return r.deliver(p.held.packet, packet), nil
 	}
-	if r.diverted && packet[0] == 'v' {
+	if p.inCalls > 0 && packet[0] == 'v' {
 		stop, err := r.rr.Resume(motion)
 		p.thread = cmp.Or(stop.Tid, p.thread)
 		return cmp.Or(stop.Packet, r.silentStop()), err

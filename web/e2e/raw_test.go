@@ -28,6 +28,10 @@ func TestTheSessionFollowsRawCommands(t *testing.T) {
 	s.raw("set exec-direction forward\ndelete")
 	equal(t, len(s.call("breakpoint_list").List("breakpoints")), 0)
 	equal(t, s.raw("python\nfor i in range(2):\n  print(i)\nend").Str("output"), "0\n1\n")
+	s.raw("break add if twice(b) == 44") // the calls that gdb makes on the way are not the program's own running
+	s.call("run_to_event", args{"event": 0})
+	s.raw("tbreak main\ncontinue")
+	expect(t, s.raw("continue"), "stop.location.function", "add")
 	s.fails("Undefined command", "gdb_raw", args{"command": "nonsense"})
 	s.fails("would end the replay", "gdb_raw", args{"command": "quit"})
 	contains(t, s.raw("python print('x' * 100000)").Str("note"), "cut short")
