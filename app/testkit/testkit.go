@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -105,4 +106,19 @@ func runOnHost(t testing.TB, dir, compiler string, args []string) {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%s %v: %v\n%s", compiler, args, err, out)
 	}
+}
+
+// HostRR runs the userland's rr outside any sandbox, so that the program that it
+// records loads the host's own libraries, as on a machine of another distribution.
+func HostRR(cfg config.Config, software bool, args ...string) *exec.Cmd {
+	usr := filepath.Join(cfg.Userland, "usr")
+	libraries := filepath.Join(usr, "lib/x86_64-linux-gnu")
+	argv := []string{"--library-path", libraries}
+	rr := []string{filepath.Join(usr, "bin/rr"), "--resource-path", usr, "--non-interactive"}
+	if software {
+		argv, rr = append(argv, "--preload", cfg.Softticks), append(rr, "-A", "skylake")
+	}
+	cmd := exec.Command(filepath.Join(libraries, "ld-linux-x86-64.so.2"), slices.Concat(argv, rr, args)...)
+	cmd.Dir, cmd.Env = cfg.Workspace, []string{"PATH=/usr/bin:/bin", "_RR_TRACE_DIR=" + cfg.HostTraces}
+	return cmd
 }

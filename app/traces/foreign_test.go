@@ -13,21 +13,11 @@ import (
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/host"
 	"github.com/rrscope/rrscope/app/sandbox"
+	"github.com/rrscope/rrscope/app/testkit"
 )
 
-// hostRR is plain rr on the host, outside any sandbox. What it records uses the
-// host's own libraries, at the paths where the userland has different ones.
 func hostRR(l *Library, args ...string) *exec.Cmd {
-	usr := filepath.Join(l.cfg.Userland, "usr")
-	libraries := filepath.Join(usr, "lib/x86_64-linux-gnu")
-	argv := []string{"--library-path", libraries}
-	rr := []string{filepath.Join(usr, "bin/rr"), "--resource-path", usr, "--non-interactive"}
-	if l.host.Counter == host.Software {
-		argv, rr = append(argv, "--preload", l.cfg.Softticks), append(rr, "-A", "skylake")
-	}
-	cmd := exec.Command(filepath.Join(libraries, "ld-linux-x86-64.so.2"), slices.Concat(argv, rr, args)...)
-	cmd.Dir, cmd.Env = l.cfg.Workspace, []string{"PATH=/usr/bin:/bin", "_RR_TRACE_DIR=" + l.cfg.HostTraces}
-	return cmd
+	return testkit.HostRR(l.cfg, l.host.Counter == host.Software, args...)
 }
 
 func withHostTraces(t *testing.T) func(*config.Config) {

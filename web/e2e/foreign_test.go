@@ -1,10 +1,15 @@
 package e2e
 
 import (
+	"bytes"
+	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/rrscope/rrscope/app/host"
 	"github.com/rrscope/rrscope/app/testkit"
 	"github.com/rrscope/rrscope/web/webtest"
 )
@@ -49,4 +54,38 @@ func TestPathsWithSpacesAccentsAndCRLF(t *testing.T) {
 	equal(t, s.print("années"), "3")
 	expect(t, s.call("source_list", args{"location": "été 1.c:1"}), "lines.0.content", "int main(void) {")
 	expect(t, s.call("calls", args{"location": "été 1.c:2"}), "total", 1)
+}
+
+// On a Debian 12 host, this is a Debian 12 program with that libc. The trace also has rr's system call buffer and lazy binding.
+func TestAnUploadedTraceUsesItsOwnLibc(t *testing.T) {
+	t.Parallel()
+	build, software := t.TempDir(), shared.App.Host.Counter == host.Software
+	source, program, trace := filepath.Join(build, "elsewhere.cc"), filepath.Join(build, "elsewhere"), filepath.Join(build, "trace")
+	text, err := os.ReadFile("testdata/ledger.cc")
+	equal(t, errors.Join(err, os.WriteFile(source, text, 0o644)), nil)
+	run := func(cmd *exec.Cmd) []byte {
+		out, err := cmd.Output()
+		if err != nil {
+			t.Fatalf("%v: %v", cmd.Args, err)
+		}
+		return out
+	}
+	run(exec.Command("c++", "-std=c++17", "-g", source, "-o", program))
+	_ = testkit.HostRR(shared.Config, software, "record", "-o", trace, program).Run() // it crashes
+	run(testkit.HostRR(shared.Config, software, "pack", trace))
+	status, _ := shared.Request(t, "POST", "/api/traces?name=elsewhere", bytes.NewReader(run(exec.Command("tar", "-czC", build, "trace"))))
+	equal(t, status/100, 2)
+	equal(t, os.RemoveAll(build), nil)
+
+	s, diagnosis := recording{client: shared.Client, trace: "elsewhere"}.diagnose(t)
+	expect(t, diagnosis, "function", "post", "file", source)
+	contains(t, diagnosis.Str("missing"), "No source")
+	version := strings.Fields(string(run(exec.Command("getconf", "GNU_LIBC_VERSION"))))[1]
+	contains(t, s.print("(char*)gnu_get_libc_version()"), version)
+	s.call("breakpoint_set", args{"location": "fflush"})
+	expect(t, s.call("reverse_continue"), "location.function", "fflush")
+	expect(t, s.call("reverse_finish"), "location.function", "main")
+
+	s.call("goto", args{"moment": diagnosis.Str("moment")})
+	expect(t, s.call("value_origin", args{"expression": "customer.account"}), "hops.0.function", "close_account")
 }
