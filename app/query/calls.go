@@ -99,8 +99,8 @@ type visitor struct {
 
 // plan is how to describe a hit at one address.
 type plan struct {
-	place       view.Place
-	args, print []shortcut
+	place                  view.Place
+	args, print, condition []shortcut
 }
 
 // visit is a hit that is waiting for its own return, or for an earlier one's.
@@ -189,18 +189,12 @@ func (v *visitor) stopped(r *probe, number int) error {
 		return v.resolve(r, number)
 	}
 	r.SameLibraries(here)
-	returned, err := v.noteReturns(r, here)
-	if err != nil {
+	if err := v.noteReturns(r, here); err != nil {
 		return err
 	}
-	if compiled, ok := v.sites.Hits[rsp.At(here.PC)]; ok && !v.repeats(here.Moment) {
-		// rr has already tested a condition that gdb could compile, unless a return's trap shares the address.
-		if wanted, err := v.wanted(r, compiled != "" && !returned); err != nil {
+	if _, ok := v.sites.Hits[rsp.At(here.PC)]; ok && !v.repeats(here.Moment) {
+		if err := v.record(r, here); err != nil {
 			return err
-		} else if wanted {
-			if err := v.record(r, here); err != nil {
-				return err
-			}
 		}
 	}
 	return v.emit(false)
@@ -213,58 +207,51 @@ func (v *visitor) repeats(m moment.Moment) bool {
 	return last.Ticks == m.Ticks && last.PC == m.PC && last.Event != m.Event && last.Digest == m.Digest && m.Digest != 0
 }
 
-func (v *visitor) wanted(r *probe, tested bool) (bool, error) {
-	if v.Condition == "" || tested {
-		return true, nil
+// wanted tests the condition. rr has done so if gdb could compile it, but passes every hit that it is unsure of.
+func (v *visitor) wanted(r *probe, p *plan, here replay.Position) (bool, error) {
+	results, err := r.evaluate(p.condition, here)
+	if err != nil || v.Condition == "" {
+		return true, err
 	}
-	result, err := r.EvaluateEach(r.ctx, []string{v.Condition})
-	if err != nil {
-		return false, err
+	result := results[v.Condition]
+	if strings.HasPrefix(result, "<") && !strings.HasPrefix(result, "<Cannot access memory") && !strings.Contains(result, "optimized out") {
+		return false, fault.New(fault.Invalid, "The condition cannot be evaluated: %s", strings.Trim(result, "<>"))
 	}
-	if problem := result[0].Error; strings.HasPrefix(problem, "Cannot access memory") {
-		return true, nil // as gdb does; it is probably the hit of interest
-	} else if problem != "" {
-		return false, fault.New(fault.Invalid, "The condition cannot be evaluated: %s", problem)
-	}
-	value, _, _ := strings.Cut(string(result[0].Value), " ")
+	// As in gdb, a hit at which it cannot be evaluated counts. It is often the hit of interest.
+	value, _, _ := strings.Cut(result, " ")
 	return !slices.Contains([]string{"0", "false", "0x0"}, value), nil
 }
 
-func (v *visitor) planFor(r *probe, pc uint64) (*plan, error) {
-	if known := v.plans[pc]; known != nil {
+// Where a function with no debug info has its first arguments.
+var registerArguments = []shortcut{registerShortcut("$rdi", rsp.RDI), registerShortcut("$rsi", rsp.RSI), registerShortcut("$rdx", rsp.RDX)}
+
+func (v *visitor) planFor(r *probe, here replay.Position) (*plan, error) {
+	if known := v.plans[here.PC]; known != nil {
 		return known, nil
 	}
 	frame, err := r.Selected(r.ctx)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{place: frame.Place()}
-	args, err := r.Shortcuts(r.ctx, true, nil)
-	if err != nil {
+	p := &plan{place: frame.Place(), args: registerArguments}
+	if frame.File == "" {
+		v.out.describe(func(h *heading) { h.Note = "There is no debug info for it, so args are the first integer registers." })
+	} else if p.args, err = r.shortcuts(here, true); err != nil {
 		return nil, err
 	}
-	if frame.File == "" {
-		v.out.describe(func(h *heading) {
-			h.Note = "There is no debug info for it, so args are the first integer registers."
-		})
-		for register, name := range map[rsp.Register]string{rsp.RDI: "$rdi", rsp.RSI: "$rsi", rsp.RDX: "$rdx"} {
-			args = append(args, replay.Shortcut{Name: name, Kind: "pointer", Code: []string{fmt.Sprint("reg ", int(register)), "end"}})
-		}
+	if p.print, err = r.shortcuts(here, false, v.Print...); err == nil && v.Condition != "" {
+		p.condition, err = r.shortcuts(here, false, v.Condition)
 	}
-	printed, err := r.Shortcuts(r.ctx, false, v.Print)
-	for _, s := range args {
-		p.args = append(p.args, compile(s))
-	}
-	for _, s := range printed {
-		p.print = append(p.print, compile(s))
-	}
-	v.plans[pc] = p
+	v.plans[here.PC] = p
 	return p, err
 }
 
 func (v *visitor) record(r *probe, here replay.Position) error {
-	p, err := v.planFor(r, here.PC)
+	p, err := v.planFor(r, here)
 	if err != nil {
+		return err
+	}
+	if wanted, err := v.wanted(r, p, here); err != nil || !wanted {
 		return err
 	}
 	hit := &visit{tid: here.Tid, argument: here.Regs[rsp.RDI], Hit: Hit{
@@ -286,10 +273,9 @@ func (v *visitor) record(r *probe, here replay.Position) error {
 	return err
 }
 
-// noteReturns closes the calls that end here, and reports whether a return's trap is here at all.
-func (v *visitor) noteReturns(r *probe, here replay.Position) (trapped bool, err error) {
+// noteReturns closes the calls that end here.
+func (v *visitor) noteReturns(r *probe, here replay.Position) error {
 	for _, waiting := range v.waiting {
-		trapped = trapped || (waiting.open && waiting.call.Return == here.PC)
 		if !waiting.open || waiting.tid != here.Tid || here.Regs[rsp.RSP] < waiting.call.Base {
 			continue
 		}
@@ -297,11 +283,11 @@ func (v *visitor) noteReturns(r *probe, here replay.Position) (trapped bool, err
 		if waiting.call.Return == here.PC && here.Regs[rsp.RSP] == waiting.call.Base {
 			text, err := r.ReturnValue(r.ctx, waiting.call.Entry, waiting.argument)
 			if waiting.ReturnValue = view.Shorten(text, maxHitValue); err != nil {
-				return trapped, err
+				return err
 			}
 		}
 	}
-	return trapped, nil
+	return nil
 }
 
 // emit stores the hits that are complete. At the end of the program they all are.

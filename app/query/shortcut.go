@@ -24,6 +24,47 @@ type operation struct {
 var binaryOperations = map[string]func(a, b uint64) uint64{
 	"add": func(a, b uint64) uint64 { return a + b }, "sub": func(a, b uint64) uint64 { return a - b },
 	"mul": func(a, b uint64) uint64 { return a * b }, "bit_and": func(a, b uint64) uint64 { return a & b },
+	"equal":         func(a, b uint64) uint64 { return truth(a == b) },
+	"less_signed":   func(a, b uint64) uint64 { return truth(int64(a) < int64(b)) },
+	"less_unsigned": func(a, b uint64) uint64 { return truth(a < b) },
+}
+
+func truth(holds bool) uint64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+func registerShortcut(name string, register rsp.Register) shortcut {
+	return shortcut{replay.Shortcut{Name: name, Kind: "pointer"}, []operation{{"reg", uint64(register)}}}
+}
+
+// shortcuts compiles the selected frame's arguments, or else the expressions. It keeps a
+// program only if that agrees with gdb here, because gdb's compiler has had bugs.
+func (r *probe) shortcuts(here replay.Position, arguments bool, expressions ...string) ([]shortcut, error) {
+	descriptions, err := r.Shortcuts(r.ctx, arguments, expressions)
+	if err != nil {
+		return nil, err
+	}
+	compiled := make([]shortcut, len(descriptions))
+	for i, description := range descriptions {
+		compiled[i] = compile(description)
+		text, ok, err := compiled[i].run(r, here)
+		if err != nil {
+			return nil, err
+		} else if !ok {
+			continue
+		}
+		values, err := r.EvaluateEach(r.ctx, []string{description.Name})
+		if err != nil {
+			return nil, err
+		}
+		if words := strings.FieldsFunc(string(values[0].Value), func(c rune) bool { return c == ' ' || c == ':' }); len(words) == 0 || words[0] != text {
+			compiled[i].program = nil
+		}
+	}
+	return compiled, nil
 }
 
 var loadSizes = map[string]int{"ref8": 1, "ref16": 2, "ref32": 4, "ref64": 8}
@@ -39,6 +80,7 @@ func compile(description replay.Shortcut) shortcut {
 			depth++
 		case binary && depth >= 2:
 			depth--
+		case name == "swap" && depth >= 2, name == "log_not" && depth >= 1:
 		case name == "end" && depth >= 1:
 			compiled.program = program
 			return compiled
@@ -60,6 +102,10 @@ func (s shortcut) run(r *probe, here replay.Position) (text string, ok bool, err
 			stack = append(stack, here.Regs[op.operand])
 		case op.name[0] == 'c':
 			stack = append(stack, op.operand)
+		case op.name == "swap":
+			stack[top], stack[top-1] = stack[top-1], stack[top]
+		case op.name == "log_not":
+			stack[top] = truth(stack[top] == 0)
 		case op.name == "ext":
 			stack[top] = uint64(signExtend(stack[top], op.operand))
 		case op.name == "zero_ext":

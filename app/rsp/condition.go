@@ -2,7 +2,9 @@ package rsp
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"fmt"
+	"regexp"
 )
 
 // Condition is an agent expression, which rr evaluates at a trap without a round trip.
@@ -14,9 +16,13 @@ const (
 	opLogNot       = 0x0e
 	opBitAnd       = 0x0f
 	opLessUnsigned = 0x15
+	opExt          = 0x16
 	opConst64      = 0x25
 	opReg          = 0x26
 	opEnd          = 0x27
+	opDup          = 0x28
+	opPop          = 0x29
+	opZeroExt      = 0x2a
 )
 
 func constant(value uint64) Condition {
@@ -52,4 +58,31 @@ func (c Condition) String() string {
 		return ""
 	}
 	return fmt.Sprintf(";X%x,%x%02x", len(c)+1, []byte(c), opEnd)
+}
+
+// The bytes that follow each opcode that has any.
+var operandSizes = map[byte]int{
+	0x0d: 1, opExt: 1, 0x22: 1, opZeroExt: 1, 0x32: 1,
+	0x20: 2, 0x21: 2, 0x23: 2, opReg: 2, 0x2c: 2, 0x2d: 2, 0x2e: 2, 0x30: 2,
+	0x24: 4, opConst64: 8,
+}
+
+var encodedCondition = regexp.MustCompile(`,[0-9a-f]+`)
+
+// withoutIdleExtensions replaces each extension to 64 bits in gdb's conditions by
+// another way of doing nothing. To allow for an old bug in gdb, rr also tries narrower
+// extensions and stops if any of those fails, as it always does on a pointer.
+func withoutIdleExtensions(conditions string) string {
+	return encodedCondition.ReplaceAllStringFunc(conditions, func(encoded string) string {
+		code, err := hex.DecodeString(encoded[1:])
+		if err != nil {
+			return encoded
+		}
+		for at := 0; at+1 < len(code); at += 1 + operandSizes[code[at]] {
+			if (code[at] == opExt || code[at] == opZeroExt) && code[at+1] == 64 {
+				code[at], code[at+1] = opDup, opPop
+			}
+		}
+		return "," + hex.EncodeToString(code)
+	})
 }

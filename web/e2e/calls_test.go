@@ -25,6 +25,10 @@ func TestCallsListsEveryHit(t *testing.T) {
 	}
 	equal(t, seen, 20001)
 	expect(t, s.call("when"), "moment", before)
+	for condition, want := range map[string]int{"customer.account == 0": 1, "amount == 7 && customer.account != 0 && posted > 79900": 4} {
+		page := s.call("calls", args{"location": "post", "condition": condition, "cursor": fmt.Sprint(want)})
+		expect(t, page, "total", want, "complete", true)
+	}
 	s.call("goto", args{"moment": last})
 	equal(t, s.print("customer.name"), `"customer 20000"`)
 }
