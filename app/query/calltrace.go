@@ -101,7 +101,9 @@ func (t *tracer) trace(r *probe, level int) (err error) {
 	for t.Ending == "" && err == nil {
 		err = t.advance(r, entry)
 	}
-	t.closeFold()
+	if t.closeFold(); len(t.Steps) == 0 && err == nil { // a function on one line may have no statement after its entry
+		t.Steps = append(t.Steps, TraceStep{Line: int(t.Line), Source: r.sources.Site(t.Place).Source, Moment: entry.String()})
+	}
 	return err
 }
 

@@ -130,6 +130,10 @@ func (e *examiner) sentence() string {
 	if len(f.process.Threads) > 1 && e.Kind != "hang" && e.Kind != "none" {
 		who = fmt.Sprintf("Thread %d of process %d (%s)", e.ThreadID, f.process.Pid, e.Command)
 	}
+	if fatal := f.process.Fatal; e.Kind == "exception" && fatal != nil && fatal.Tid != e.tid {
+		who = fmt.Sprintf("Thread %d of process %d (%s)", e.Target.ThreadNumber(fatal.Tid), f.process.Pid, e.Command)
+		where = fmt.Sprintf("by thread %d %s", e.ThreadID, where)
+	}
 	message := strings.TrimSuffix(boilerplate.ReplaceAllString(f.message, ""), ".")
 	switch e.Kind {
 	case "none":

@@ -141,8 +141,12 @@ func blame(trace *traces.Trace, index *traces.Index, transcripts map[int]*said) 
 	if trace.TimedOut {
 		return hung(trace, index), "hang"
 	}
-	root := index.Processes[0]
 	slices.Reverse(byEnd)
+	return blameExit(trace, index.Processes[0], byEnd)
+}
+
+// blameExit follows a bad exit status down from the root. byEnd has the last process to end first.
+func blameExit(trace *traces.Trace, root *traces.Process, byEnd []*traces.Process) (*traces.Process, string) {
 	blamed := root
 	if !endedBadly(trace, root) {
 		at := slices.IndexFunc(byEnd, func(p *traces.Process) bool { return endedBadly(trace, p) && !isSystemTool(p) })
@@ -154,6 +158,11 @@ func blame(trace *traces.Trace, index *traces.Index, transcripts map[int]*said) 
 	for _, p := range byEnd { // a child ends before the parent that reports it
 		if p.Ppid == blamed.Pid && endedBadly(trace, p) && (isSystemTool(blamed) || !isSystemTool(p)) {
 			blamed = p
+		}
+	}
+	for _, p := range byEnd { // a wrapper such as timeout reports that it killed its child
+		if isSystemTool(blamed) && p.Ppid == blamed.Pid && !isSystemTool(p) && p.Exit != nil && p.Exit.Signal != 0 {
+			return p, "signal"
 		}
 	}
 	return blamed, "exit"

@@ -167,13 +167,20 @@ func (c *chain) take(r *probe, w write) error {
 	if c.End, err = c.suppliedEnd(r, w, source, frames); err != nil || c.End.Reason != "" {
 		return err
 	}
-	if !isSpill(w, source) {
+	// gdb cannot always unwind from rr's library, so a result in a register is left to the hop that received it.
+	buffered := isBufferedResult(frames, w)
+	if buffered && c.at.Kind != x86.Memory && len(c.Hops) > 0 {
+		frames = frames[:1]
+	} else if !isSpill(w, source) {
 		if full, err := c.addHop(r, w, site, via, frames.User()); err != nil || full {
 			return err
 		}
 	}
-	if c.End = allocatorEnd(frames, c.at); c.End.Reason != "" || (source.How != x86.Copied && source.How != x86.Converted) {
-		return c.finish(r, w, source, frames)
+	if c.End = allocatorEnd(frames, c.at); buffered {
+		c.End = ChainEnd{Reason: "input", Description: "It came from outside, through a system call."}
+	}
+	if c.End.Reason != "" || (source.How != x86.Copied && source.How != x86.Converted) {
+		return c.finish(r, w, source, frames, via)
 	}
 	if err := c.moveTo(r, w, source); err != nil {
 		return err

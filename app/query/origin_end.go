@@ -40,7 +40,7 @@ func inMalloc(frames replay.Frames) bool {
 func allocatorEnd(frames replay.Frames, at x86.Location) ChainEnd {
 	switch {
 	case at.Kind == x86.Memory && inFree(frames):
-		return ChainEnd{Reason: "freed", Description: "The allocator wrote it while freeing the block that holds it, so that block was used after it was freed."}
+		return ChainEnd{Reason: "freed", Description: "The allocator wrote it while freeing the block that holds it. Either that block was used after it was freed, or it was allocated again and this part was never initialised: allocation says which."}
 	case !inMalloc(frames):
 	case at.Kind == x86.General && at.Register == int(rsp.RAX) && at.Size == 8:
 		return ChainEnd{Reason: "allocated", Description: "It is what the allocator returned."}
@@ -48,6 +48,14 @@ func allocatorEnd(frames replay.Frames, at x86.Location) ChainEnd {
 		return ChainEnd{Reason: "allocated", Description: "The allocator left it there, and nothing has written to that part of the block since: it is uninitialised."}
 	}
 	return ChainEnd{}
+}
+
+// isBufferedResult reports whether rr's own library, which stands in for system calls in a trace from plain rr, is handing over a result.
+func isBufferedResult(frames replay.Frames, w write) bool {
+	if w.part.Kind == x86.Memory {
+		return strings.HasPrefix(frames[0].Library, "librrp") && !isNear(w.part.Start, w.machine.Regs[rsp.RSP])
+	}
+	return strings.HasPrefix(frames[0].Library, "librrp") && w.part.Kind == x86.General && w.part.Register == int(rsp.RAX)
 }
 
 // endUnwritten ends the chain when the search for a write has found none.
@@ -95,9 +103,11 @@ func (c *chain) suppliedEnd(r *probe, w write, source x86.Source, frames replay.
 }
 
 // finish ends the chain at a write that is not a copy.
-func (c *chain) finish(r *probe, w write, source x86.Source, frames replay.Frames) (err error) {
+func (c *chain) finish(r *probe, w write, source x86.Source, frames replay.Frames, via string) (err error) {
 	switch {
 	case c.End.Reason != "":
+	case source.How == x86.Constant && via != "":
+		c.End = ChainEnd{Reason: "constant", Description: fmt.Sprintf("It is a constant from within that line's call of %s.", via)}
 	case source.How == x86.Constant:
 		c.End = ChainEnd{Reason: "constant", Description: "It is a constant in the code."}
 	case source.How == x86.AddressOf && w.Mnemonic == "call":
@@ -109,7 +119,7 @@ func (c *chain) finish(r *probe, w write, source x86.Source, frames replay.Frame
 	case source.How == x86.FromKernel:
 		c.End, err = r.kernelEnd(w)
 	default:
-		c.End, err = r.computedEnd(frames)
+		c.End = computedEnd(via)
 	}
 	c.End.Instruction = view.Shorten(w.Text, 200)
 	c.act(map[string]string{
@@ -124,15 +134,15 @@ func (c *chain) finish(r *probe, w write, source x86.Source, frames replay.Frame
 
 var scansAStream = regexp.MustCompile(`^v?f?scanf$`)
 
-func (r *probe) computedEnd(frames replay.Frames) (ChainEnd, error) {
-	if len(frames) == 1 {
-		return ChainEnd{Reason: "computed", Description: "It was computed there from other values."}, nil
+// computedEnd takes the library function that did the computing, if any.
+func computedEnd(via string) ChainEnd {
+	switch {
+	case via == "":
+		return ChainEnd{Reason: "computed", Description: "It was computed there from other values."}
+	case scansAStream.MatchString(via):
+		return ChainEnd{Reason: "input", Description: "It was read from outside, as text, by " + via + "."}
 	}
-	callee, err := r.callee(frames.User(), frames[len(frames)-2])
-	if scansAStream.MatchString(callee) {
-		return ChainEnd{Reason: "input", Description: "It was read from outside, as text, by " + callee + "."}, err
-	}
-	return ChainEnd{Reason: "computed", Description: fmt.Sprintf("It was computed within that line's call of %s.", cmp.Or(callee, "other code"))}, err
+	return ChainEnd{Reason: "computed", Description: fmt.Sprintf("It was computed within that line's call of %s.", via)}
 }
 
 // syscallName names the system call that a write stands for.
@@ -158,7 +168,7 @@ func (r *probe) kernelEnd(w write) (ChainEnd, error) {
 func (r *probe) lineValues(frame replay.Frame) (values []view.Var, err error) {
 	mentions, err := r.mentions(frame)
 	for _, m := range mentions {
-		if (m.Scalar || m.OptimizedOut) && !m.assigned() && !m.addressTaken() && len(values) < 8 {
+		if m.Scalar && !m.assigned() && !m.addressTaken() && len(values) < 8 {
 			values = append(values, view.Var{Name: m.expression, Value: view.Text(m.Value.Value), Type: view.Text(m.Type)})
 		}
 	}

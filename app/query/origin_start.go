@@ -14,7 +14,7 @@ import (
 func (c *chain) begin(r *probe, tid int) error {
 	value, err := r.Locate(r.ctx, c.Expression)
 	if err != nil {
-		return err
+		return c.endIfBuiltOnOptimizedOut(r, err)
 	}
 	c.Value = view.Shorten(value.Value, 300)
 	c.shown, c.size = c.Value, value.Size
@@ -23,9 +23,7 @@ func (c *chain) begin(r *probe, tid int) error {
 	case value.Address != 0 && !value.OptimizedOut:
 		return c.beginInMemory(r, value)
 	case value.OptimizedOut:
-		c.End = ChainEnd{Reason: "optimized-out", Description: fmt.Sprintf(
-			"The compiler kept no copy of %s (of type %s) here. Ask about it in the caller's frame or earlier in the function, or about what it was computed from.",
-			c.Expression, view.Shorten(value.Type, 200))}
+		c.endOptimizedOut(c.Expression, value)
 	case inRegister && tid != r.Stop().Tid:
 		return fault.New(fault.Invalid, "%s is in a register of a thread that is not the running one.", c.Expression).
 			Then("Go to a moment of that thread first.")
@@ -37,6 +35,27 @@ func (c *chain) begin(r *probe, tid int) error {
 		return fault.New(fault.Invalid, "%s (%s) is not stored anywhere here: gdb computes it.", c.Expression, c.Value).
 			Then("Ask about one of the variables or members that it is made from. In optimised code, try the caller's frame.")
 	}
+	return nil
+}
+
+func (c *chain) endOptimizedOut(name string, value replay.Value) {
+	c.Value = "<optimized out>"
+	c.End = ChainEnd{Reason: "optimized-out", Description: fmt.Sprintf(
+		"The compiler kept no copy of %s (of type %s) here. Ask about it in the caller's frame or earlier in the function, or about what it was computed from.",
+		name, view.Shorten(value.Type, 200))}
+}
+
+// endIfBuiltOnOptimizedOut explains why gdb failed on p->x or v[0], if p or v is the reason.
+func (c *chain) endIfBuiltOnOptimizedOut(r *probe, failure error) error {
+	parts := mentioned(c.Expression)
+	if len(parts) == 0 || r.ctx.Err() != nil {
+		return failure
+	}
+	value, err := r.Locate(r.ctx, parts[0].expression)
+	if err != nil || !value.OptimizedOut {
+		return failure
+	}
+	c.endOptimizedOut(parts[0].expression, value)
 	return nil
 }
 

@@ -30,6 +30,8 @@ func (e *examiner) suggest() error {
 	case e.Kind == "none":
 		e.Next = view.Call{Tool: "output", Why: "To find the moment of a line of output. If a value is wrong, goto that moment and call value_origin on it."}
 		return nil
+	case !user.User && e.Kind == "exit":
+		e.Next = view.Call{Tool: "output", Why: "To read all that it printed. There is no debug info for the code that exited."}
 	case !user.User:
 		e.Next = view.Call{Tool: "backtrace", Why: "To see the whole stack. None of it has debug info for your own code: if you can, build with -g and record again."}
 	case e.Kind == "hang":
@@ -57,7 +59,7 @@ func (e *examiner) suggestCause(user replay.Frame) error {
 	switch freed := reportedHeap.FindStringSubmatch(message); {
 	case freed != nil:
 		e.Next = lifeOf(freed[1], "To see where that memory was allocated and freed.")
-	case e.Kind != "sanitizer" && e.Kind != "hang" && (inMalloc(e.frames) || inFree(e.frames)) && e.Kind != "exception":
+	case (e.Kind == "abort" || (e.Kind == "signal" && e.fault != nil)) && (inMalloc(e.frames) || inFree(e.frames)):
 		return e.suggestForAllocator(mentions)
 	case e.fault != nil:
 		return e.suggestForFault(mentions)

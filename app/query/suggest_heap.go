@@ -2,10 +2,13 @@ package query
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/app/view"
@@ -125,8 +128,42 @@ func (s *Service) lookAtHeap(ctx context.Context, target replay.Target, found *f
 		if err == nil && life.Dangling {
 			d.Heap, d.Next, d.Alternatives = life.Summary, call, slices.Insert(d.Alternatives, 0, d.Next)
 			return
+		} else if err == nil && s.isUninitialized(ctx, p, d.Next, life) {
+			d.Heap = fmt.Sprintf("%s is uninitialised: nothing has written it since its block was allocated by %s.",
+				d.Next.Arguments.Expression, life.Events[len(life.Events)-1].cite())
+			call.Why = "To see where the block that was never initialised was allocated."
+			d.Next, d.Alternatives = call, slices.Insert(d.Alternatives, 0, d.Next)
+			return
 		} else if ctx.Err() != nil || life.State == "reused" { // the caller can still ask
 			d.Alternatives = append(d.Alternatives, call)
 		}
 	}
+}
+
+// isUninitialized reports whether the value that a call asks about lies in a live block, and is older than that block.
+func (s *Service) isUninitialized(ctx context.Context, p standpoint, call view.Call, life Allocation) bool {
+	if life.Block == nil || call.Tool != "value_origin" || call.Arguments.FrameNum != nil {
+		return false
+	}
+	born := life.Events[len(life.Events)-1]
+	start, _ := strconv.ParseUint(born.Address, 0, 64) // it was made from one
+	allocatedAt, _ := moment.Parse(born.Moment)
+	if born.Event != reused || !strings.HasPrefix(born.Call, "malloc") { // calloc and realloc fill the block before they return
+		return false
+	}
+	older := false
+	err := s.driveFrom(ctx, p, func(r *probe) error {
+		value, err := r.Locate(ctx, call.Arguments.Expression)
+		if err != nil || value.Address-start >= born.Size {
+			return err
+		}
+		w, err := r.lastMemoryWrite(x86.Location{Kind: x86.Memory, Start: value.Address, Size: min(value.Size, 8)})
+		if err != nil || w.outcome != written || w.changesOnly {
+			return err
+		}
+		here, err := r.Here()
+		older = here.Before(allocatedAt)
+		return err
+	})
+	return err == nil && older
 }

@@ -119,7 +119,7 @@ const irrelevant = 9
 
 func rank(m mention) int {
 	switch {
-	case m.OptimizedOut || m.assigned() || m.addressTaken() || slices.Contains([]string{"stderr", "stdout", "std::cerr", "std::cout"}, m.expression):
+	case m.OptimizedOut || m.assigned() || m.addressTaken() || slices.Contains([]string{"stderr", "stdout", "cerr", "cout"}, strings.TrimPrefix(m.expression, "std::")):
 		return irrelevant
 	case m.Pointer && m.Number == 0, m.Scalar && m.subscripts(), strings.HasPrefix(m.after, ".unwrap("), strings.HasPrefix(m.after, ".expect("):
 		return 0
@@ -129,6 +129,8 @@ func rank(m mention) int {
 		return 2
 	case m.Scalar || m.hasMember():
 		return irrelevant
+	case m.dereferenced() || strings.HasPrefix(m.after, "."): // a container, which says less than the key
+		return 4
 	}
 	return 3
 }

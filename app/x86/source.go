@@ -105,6 +105,9 @@ func (in Instruction) transfer(operands []Operand, l Location, offset uint64, m 
 
 func (in Instruction) vectorTransfer(operands []Operand, l Location, offset uint64, m Machine) Source {
 	name, last := strings.TrimPrefix(in.Mnemonic, "v"), operands[len(operands)-1]
+	if source, ok := in.shuffle(l, offset, m); ok {
+		return source
+	}
 	// The two-operand forms keep the rest of their destination; the longer ones take it from the next operand.
 	kept := operands[len(operands)-2]
 	switch {

@@ -60,6 +60,12 @@ func TestWhereWrittenBytesComeFrom(t *testing.T) {
 		"rep stos QWORD PTR es:[rdi],rax":                    {memory(0x2004, 4), copied(part("rax", 4, 4))},
 		"cvtss2sd xmm0,xmm1":                                 {part("xmm0", 0, 8), Source{Converted, part("xmm1", 0, 4), true}},
 		"vcvtsi2sd xmm0,xmm2,DWORD PTR [rdi]":                {part("xmm0", 0, 8), Source{Converted, memory(0x2000, 4), false}},
+		"unpckhpd xmm1,xmm2":                                 {part("xmm1", 0, 8), copied(part("xmm1", 8, 8))},
+		"movhlps xmm1,xmm2":                                  {part("xmm1", 0, 8), copied(part("xmm2", 8, 8))},
+		"shufpd xmm1,xmm0,0x1":                               {part("xmm1", 8, 8), copied(part("xmm0", 0, 8))},
+		"punpckldq xmm0,xmm3":                                {part("xmm0", 4, 4), copied(part("xmm3", 0, 4))},
+		"pshufd xmm0,xmm3,0xe5":                              {part("xmm0", 0, 4), copied(part("xmm3", 4, 4))},
+		"vshufps xmm0,xmm1,xmm2,0x4e":                        {part("xmm0", 12, 4), copied(part("xmm2", 4, 4))},
 		"syscall":                                            {part("rax", 0, 8), Source{How: FromKernel}},
 	} {
 		in := Parse(0x100, 7, text)

@@ -62,6 +62,7 @@ func TestDiagnoseC(t *testing.T) {
 		{"grandchild", "signal", "SIGSEGV", "task->name[3]", nullName},
 		{"overrun", "abort", "free()", "free(second)", "memset(first"},
 		{"overrun_top", "abort", "corrupted top size", "free(malloc(5000))", "memset(last"},
+		{"recycled", "signal", "invalid address", "task->name[0]", "copy = malloc"},
 		{"killed", "signal", "SIGKILL", "kill(getpid()", ""},
 	})
 	b.check(t, []failing{
@@ -106,6 +107,20 @@ func TestDiagnoseRustAndGo(t *testing.T) {
 		{"map", "panic", "nil map", "x.byName[name] = 1", "x := &index{}"},
 		{"asleep", "panic", "all goroutines are asleep", "<-done\n", ""},
 	})
+}
+
+func TestDiagnoseThroughWrappers(t *testing.T) {
+	t.Parallel()
+	b := buildBugs(t, "failures.c")
+	for script, want := range map[string]string{
+		`grep -q x /dev/null; "$0" exits; echo ok`: "exited with code 3 in die",
+		`exec env A=1 "$0" null_call`:              "null pointer",
+		`timeout 2 "$0" sleeps`:                    "SIGTERM",
+		`yes | head -1; "$0"`:                      "Nothing failed",
+	} {
+		_, d := b.record(t, "", args{"command": []string{"sh", "-c", script, b.program}}).diagnose(t)
+		contains(t, d.Str("failure"), want)
+	}
 }
 
 func TestDiagnoseWithoutDebugInfo(t *testing.T) {

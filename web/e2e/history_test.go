@@ -42,7 +42,10 @@ func TestHistory(t *testing.T) {
 	limit := whole("limit")
 	equal(t, afters(limit), "4")
 	contains(t, limit.Str("span"), "not all listed")
+	s.origin("quiet", "constant", "quiet = 0") // read too often to watch, and never changed by a write
 
+	s.call("value_history", args{"expression": "counter"})
+	s.call("interrupt") // the search that runs ahead resumes with no gap and no repeat
 	expect(t, whole("counter"), "total", 3000)
 	page := s.call("value_history", args{"expression": "counter", "cursor": "2997", "limit": 2})
 	equal(t, afters(page), "2998 2999")

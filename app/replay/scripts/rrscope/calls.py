@@ -29,17 +29,23 @@ class Shortcut(TypedDict):
     code: list[str]
 
 
+def caller_of(frame: gdb.Frame) -> tuple[int, int]:
+    """The stack pointer and the address that a call returns with, or zeros."""
+    with gdb.with_parameter("backtrace past-main", True), contextlib.suppress(gdb.error):
+        caller = frame.older()
+        while caller is not None and caller.type() == gdb.TAILCALL_FRAME:
+            caller = caller.older()
+        if caller is not None:
+            return int(caller.read_register("sp")), caller.pc()
+    return 0, 0
+
+
 def call_at(level: int, with_lines: bool) -> Call:
     frame = next(itertools.islice(frames.walk(), level, None))
     inlined = frame.type() == gdb.INLINE_FRAME
     while frame.type() == gdb.INLINE_FRAME:
         frame = frame.older()
-    with gdb.with_parameter("backtrace past-main", True):
-        caller = frame.older()
-        while caller is not None and caller.type() == gdb.TAILCALL_FRAME:
-            caller = caller.older()
-        base, return_to = (int(caller.read_register("sp")), caller.pc()) if caller else (0, 0)
-    frame = next(f for f in itertools.islice(frames.walk(), level, None) if f.type() != gdb.INLINE_FRAME)
+    base, return_to = caller_of(frame)
     function = frame.function()
     entry = int(function.value().address) if function else 0
     rows = rows_of(entry) if with_lines and entry else []
@@ -67,10 +73,9 @@ def owner_of(address: int) -> int:
     # A leaf function keeps its variables below the stack pointer, in the red zone.
     if not -128 <= address - int(gdb.newest_frame().read_register("sp")) < MAX_STACK:
         return -1
-    with gdb.with_parameter("backtrace past-main", True):
-        for frame, caller in itertools.pairwise(itertools.islice(frames.walk(), RUNTIME_SEARCH)):
-            if frame.type() != gdb.INLINE_FRAME and address < int(caller.read_register("sp")):
-                return frame.level()
+    for frame in itertools.islice(frames.walk(), RUNTIME_SEARCH):
+        if frame.type() != gdb.INLINE_FRAME and address < caller_of(frame)[0]:
+            return frame.level()
     return -1
 
 

@@ -103,6 +103,15 @@ static void overrun_top(struct task* task) {
   free(malloc(5000));
 }
 
+static void print_initial(struct task* task) { putchar(task->name[0]); }
+
+static void recycled(struct task* task) {
+  free(memset(malloc(sizeof *task), 'z', sizeof *task));
+  struct task* copy = malloc(sizeof *copy);
+  copy->budget = task->budget;
+  print_initial(copy);
+}
+
 static void killed(struct task* task) { kill(getpid(), SIGKILL + task->budget + 5); }
 
 static void spins(struct task* task) {
@@ -155,7 +164,7 @@ int main(int argc, char** argv) {
 #define MODE(name) if (argc > 1 && strcmp(argv[1], #name) == 0) name(&task);
   MODE(assertion) MODE(gives_up) MODE(exits) MODE(null_call) MODE(null_string) MODE(null_copy) MODE(read_only)
   MODE(wild_index) MODE(recursion) MODE(handled) MODE(handled_exit) MODE(grandchild) MODE(overrun) MODE(overrun_top)
-  MODE(killed) MODE(spins) MODE(sleeps) MODE(reads) MODE(joins) MODE(relocks) MODE(abandoned)
+  MODE(recycled) MODE(killed) MODE(spins) MODE(sleeps) MODE(reads) MODE(joins) MODE(relocks) MODE(abandoned)
   if (argc > 1 && task.budget < 0) {
     return 1;
   }

@@ -12,6 +12,7 @@ struct account {
 };
 
 int limit = 3;
+int quiet;
 long counter;
 char big[8192], other[8192];
 
@@ -44,6 +45,8 @@ int main(void) {
   long seen = 0;
   for (int i = 0; i < 20000; i++) seen += limit;
   limit = 4;
+  quiet = 0;
+  for (int i = 0; i < 3000000; i++) seen += quiet;
   for (int i = 0; i < 3000; i++) counter++;
   memset(big, 1, sizeof big);
   memcpy(other, big, sizeof big);
