@@ -59,10 +59,16 @@ func (r *probe) mentionsIn(text string, level int) (found []mention, err error) 
 	}
 	values, err := r.LocateEach(r.ctx, expressions)
 	for i, value := range values {
-		repeated := slices.ContainsFunc(found, func(m mention) bool { return m.expression == expressions[i] })
-		if value != nil && !repeated && (value.Address != 0 || value.Register != "" || value.OptimizedOut) {
-			candidates[i].Value = *value
-			found = append(found, candidates[i])
+		if value == nil || (value.Address == 0 && value.Register == "" && !value.OptimizedOut) {
+			continue
+		}
+		m := candidates[i]
+		m.Value = *value
+		// Of several mentions of one thing, as in n = n->next, the one that can go wrong is kept.
+		if at := slices.IndexFunc(found, func(old mention) bool { return old.expression == m.expression }); at < 0 {
+			found = append(found, m)
+		} else if found[at].assigned() || m.dereferenced() || m.divides() || m.subscripts() {
+			found[at] = m
 		}
 	}
 	return found, err
