@@ -174,7 +174,7 @@ func (e HeapEvent) cite() string {
 	own := slices.DeleteFunc(slices.Clone(e.Stack), func(f StackFrame) bool { return !f.User })
 	var places []string
 	for _, frame := range own[min(1, len(own)):min(1+callers, len(own))] {
-		places = append(places, frame.Place.String())
+		places = append(places, frame.String())
 	}
 	if len(places) == 0 {
 		return quote(e.Site)
@@ -184,7 +184,7 @@ func (e HeapEvent) cite() string {
 
 func quote(site view.Site) string {
 	if site.Source == "" {
-		return site.Place.String()
+		return site.String()
 	}
 	return fmt.Sprintf("%s (`%s`)", site.Place, view.Shorten(site.Source, 160))
 }

@@ -95,6 +95,7 @@ type examiner struct {
 	fault   *traces.Signal // the instruction's own signal, if the replay stands at one
 	tid     int            // the thread to show
 	frames  replay.Frames
+	waits   []WaitingThread // all of them, for a hang
 }
 
 func (e *examiner) examine() (err error) {
@@ -125,7 +126,7 @@ func (e *examiner) examine() (err error) {
 var boilerplate = regexp.MustCompile(`^thread '.*panicked at \S+:\d+:\d+: |^panic: |^terminate called after throwing an instance of |^(ERROR|WARNING): |^\S+:\d+:\d+: | at pc 0x.*| \(pid=\d+\)`)
 
 func (e *examiner) sentence() string {
-	f, where := e.failure, "in "+e.Scene.Place.String()
+	f, where := e.failure, fmt.Sprint("in ", e.Place)
 	who := fmt.Sprintf("Process %d (%s)", f.process.Pid, e.Command)
 	if len(f.process.Threads) > 1 && e.Kind != "hang" && e.Kind != "none" {
 		who = fmt.Sprintf("Thread %d of process %d (%s)", e.ThreadID, f.process.Pid, e.Command)
@@ -139,7 +140,7 @@ func (e *examiner) sentence() string {
 	case "none":
 		return fmt.Sprintf("Nothing failed: %s %s, with no crash, panic or sanitizer report.", e.Command, f.process.Ending())
 	case "hang":
-		return fmt.Sprintf("%s was still running when the recording was cut off: %s.", who, describeHang(e.Threads, where))
+		return fmt.Sprintf("%s was still running when the recording was cut off: %s.", who, describeHang(e.waits, where))
 	case "exit":
 		if f.lastError.Text != "" {
 			return fmt.Sprintf("%s %s %s, after printing %q.", who, f.process.Ending(), where, view.Shorten(f.lastError.Text, 200))

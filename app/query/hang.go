@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	maxWaitingThreads = 32
+	threadsBudget = 5000
 	// Where glibc keeps the owner's thread id in a mutex.
 	mutexOwnerOffset = 8
 	running          = "nothing: it is running"
@@ -42,7 +42,13 @@ func (e *examiner) goToHang() error {
 	}
 	shown := mostTelling(waits)
 	e.tid = e.Target.Process.Threads[shown.ThreadID-1].Tid
-	e.Diagnosis.Threads = view.Fit(waits[:min(len(waits), maxWaitingThreads)], 4000)
+	e.waits, e.Threads = waits, view.Fit(waits, threadsBudget)
+	if len(e.Threads) < len(waits) { // the telling ones must not be those that are left out
+		first := append(cycle(waits), shown)
+		rest := slices.DeleteFunc(slices.Clone(waits), func(w WaitingThread) bool { return slices.Contains(first, w) })
+		e.Threads = view.Fit(append(first[:max(1, len(first)-1)], rest...), threadsBudget)
+	}
+	e.MoreThreads = len(waits) - len(e.Threads)
 	return nil
 }
 

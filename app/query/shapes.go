@@ -39,10 +39,11 @@ type Diagnosis struct {
 	FaultAddress string          `json:"fault_address,omitempty"`
 	ExitCode     *int            `json:"exit_code,omitempty"`
 	Scene
-	Heap    string          `json:"heap,omitempty" jsonschema:"what happened to the heap block that held the bad value"`
-	Threads []WaitingThread `json:"threads,omitempty" jsonschema:"for a hang"`
-	Output  []string        `json:"output" jsonschema:"the last lines of stdout and stderr"`
-	Others  []string        `json:"other_failures,omitempty"`
+	Heap        string          `json:"heap,omitempty" jsonschema:"what happened to the heap block that held the bad value"`
+	Threads     []WaitingThread `json:"threads,omitempty" jsonschema:"for a hang"`
+	MoreThreads int             `json:"more_threads,omitempty" jsonschema:"how many were left out; thread_list has them all"`
+	Output      []string        `json:"output" jsonschema:"the last lines of stdout and stderr"`
+	Others      []string        `json:"other_failures,omitempty"`
 
 	Next         view.Call   `json:"next"`
 	Alternatives []view.Call `json:"alternatives,omitempty"`

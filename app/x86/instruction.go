@@ -123,7 +123,8 @@ func Parse(address uint64, length int, text string) Instruction {
 	for {
 		in.Mnemonic, rest, _ = strings.Cut(rest, " ")
 		repeats := strings.HasPrefix(in.Mnemonic, "rep")
-		if in.Repeated = in.Repeated || repeats; rest == "" || !(repeats || strings.HasPrefix(in.Mnemonic, "rex") || slices.Contains(prefixes, in.Mnemonic)) {
+		isPrefix := repeats || strings.HasPrefix(in.Mnemonic, "rex") || slices.Contains(prefixes, in.Mnemonic)
+		if in.Repeated = in.Repeated || repeats; rest == "" || !isPrefix {
 			break
 		}
 	}

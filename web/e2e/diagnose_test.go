@@ -23,7 +23,7 @@ func buildBugs(t *testing.T, name string, flags ...string) bugs {
 
 func (b bugs) record(t *testing.T, mode string, extra ...args) recording {
 	t.Helper()
-	reply := shared.Client.Call(t, "record", merged(args{"command": []string{b.program, mode}}, extra))
+	reply := shared.Call(t, "record", merged(args{"command": []string{b.program, mode}}, extra))
 	return recording{shared.Client, reply.Str("trace"), b.source}
 }
 

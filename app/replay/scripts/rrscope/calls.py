@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import re
-from typing import TypedDict
+from typing import TypedDict, cast
 
 import gdb
 
@@ -49,15 +49,9 @@ def call_at(level: int, with_lines: bool) -> Call:
     function = frame.function()
     entry = int(function.value().address) if function else 0
     rows = rows_of(entry) if with_lines and entry else []
-    return Call(
-        **frames.describe(frame),
-        entry=entry,
-        base=base,
-        return_to=return_to,
-        inlined=inlined,
-        lines=dict(rows),
-        no_prologue=sum(pc == entry for pc, _ in rows) > 1,
-    )
+    extent = {"entry": entry, "base": base, "return_to": return_to, "inlined": inlined}
+    lines = {"lines": dict(rows), "no_prologue": sum(pc == entry for pc, _ in rows) > 1}
+    return cast(Call, {**frames.describe(frame), **extent, **lines})
 
 
 def rows_of(entry: int) -> list[tuple[int, int]]:
