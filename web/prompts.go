@@ -16,7 +16,7 @@ const instructions = `rrscope records a Linux program with rr and lets you debug
 The short path:
 1. record(command) runs the program and returns a trace. For a flaky failure add until_failure and chaos. traces_list shows existing traces.
 2. diagnose(trace) finds the process and thread that failed, and returns a session_id opened there with the stack, locals and source.
-3. value_origin(session_id, expression) follows a bad value back to the line that made it. For a dangling pointer, allocation shows where it was freed and reused.
+3. Make the call in its next field: value_origin(session_id, expression) follows a bad value back to the line that made it, and allocation shows where a dangling pointer was freed and reused.
 4. note(session_id, text) saves your conclusion for the person who reviews it, and report(session_id) writes it up.
 
 Ask about the whole run instead of stepping: calls lists every hit of a function or line with its values, value_history every write to a variable, call_trace one call line by line, and output what was printed.
@@ -35,7 +35,7 @@ var prompts = []prompt{
 		name: "debug_crash", title: "Debug a crash", description: "Record a crashing program and work back to the line at fault.",
 		task: "Find the root cause of the crash in: %s",
 		steps: `1. Call record with the command, unless it is already a trace. Then call diagnose on the trace.
-2. From the failing line and the locals, pick the value that is wrong and call value_origin on it. If it is a pointer into freed or reused memory, call allocation.
+2. Make the call in its next field. If another value looks wrong, call value_origin on that, or allocation if it points into freed memory.
 3. Check the answer: goto the moment of the suspect write and read the source and locals there.`,
 	},
 	{
