@@ -34,6 +34,7 @@ func (e *Error) Error() string { return e.Message }
 type Reply struct {
 	Value            // the result record's tuple
 	Output  string   // console text, and any line that was not MI
+	Ran bool // it resumed the program
 	Cut     bool     // Output was longer than is kept
 	Log     string   // warnings
 	Records []Record // the latest stops and notifications, in order
@@ -106,7 +107,7 @@ func (c *Client) Do(ctx context.Context, operation string, args ...string) (Repl
 	}
 	call := call{Client: c, cancelled: ctx.Done()}
 	c.err = call.send(command)
-	if c.err == nil && call.running {
+	if c.err == nil && call.reply.Ran {
 		c.err = call.send("-enable-timings no")
 	}
 	call.reply.Output, call.reply.Log = call.output.String(), call.log.String()
@@ -138,7 +139,6 @@ type call struct {
 
 	reply       Reply
 	output, log strings.Builder
-	running     bool
 	refusal     error
 }
 
@@ -197,14 +197,14 @@ func (c *call) take(line, token string) bool {
 
 func (c *call) result(record Record, token string) {
 	// A command that resumed the program can still fail, under its own token.
-	ours := record.Token == token || (c.running && record.Token == strconv.FormatUint(c.token-1, 10))
+	ours := record.Token == token || (c.reply.Ran && record.Token == strconv.FormatUint(c.token-1, 10))
 	switch {
 	case !ours:
 	case record.Class == "error":
 		c.refusal = &Error{record.Str("msg")}
 	case record.Class == "running":
-		c.running = true
-	case !c.running:
+		c.reply.Ran = true
+	case !c.reply.Ran:
 		c.reply.Value = record.Value
 	}
 }

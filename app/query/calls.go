@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/moment"
@@ -17,7 +18,9 @@ import (
 
 const (
 	maxHitValue = 300
-	maxPrinted  = 20
+	// callsPatience gets the first page out within a second of the first hit.
+	callsPatience = 900 * time.Millisecond
+	maxPrinted    = 20
 	// maxUnreturned is how many later hits may wait behind one whose call has not returned.
 	maxUnreturned = 20_000
 )
@@ -71,7 +74,7 @@ func (s *Service) Calls(ctx context.Context, request CallsRequest) (Calls, error
 	return fromSession(ctx, s, request.Ref, nil, func(ctx context.Context, p standpoint) (Calls, error) {
 		t.Pid = p.target.Process.Pid
 		hits, h, progress, err := page[Hit](ctx, s, pageRequest{
-			question: ask(p.trace.ID, "calls", t), sessionID: p.sessionID, Page: request.Page, limit: request.Limit,
+			question: ask(p.trace.ID, "calls", t), sessionID: p.sessionID, Page: request.Page, limit: request.Limit, patience: callsPatience,
 			body: func(ctx context.Context, out *scan) error { return s.visitAll(ctx, p.target, t, out) },
 		})
 		if err != nil {
@@ -117,9 +120,15 @@ func (s *Service) visitAll(ctx context.Context, target replay.Target, t callsTer
 	after, _ := moment.Parse(out.describe(nil).After) // zero for a new scan
 	v := &visitor{callsTerms: t, out: out, resolved: !after.IsZero()}
 	for target, more := replay.TargetAt(target.Trace, target.Process, after.Event), true; more; target, more = target.Next() {
-		if err := s.drive(ctx, target, func(r *probe) error {
+		var used *probe
+		err := s.drive(ctx, target, func(r *probe) error {
+			used = r
 			return r.WithBreakpoint(ctx, t.Location, t.Condition, func(number int) error { return v.visit(r, number, after) })
-		}); err != nil {
+		})
+		if err != nil && used != nil && !used.Usable() && used.AtExec() {
+			err = v.emit(true)
+		}
+		if err != nil {
 			return err
 		}
 		after = moment.Moment{}

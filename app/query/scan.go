@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,8 +25,10 @@ const (
 	maxRows = 1_000_000
 	// flushEvery is how long found rows wait to be stored.
 	flushEvery = 50 * time.Millisecond
-	// patience is how long a call that has some rows waits for a full page, or for the total.
-	patience = 300 * time.Millisecond
+	// forTotal is how long a full first page waits to learn the total.
+	forTotal = 300 * time.Millisecond
+	// defaultPatience is how long a call that has some rows waits for a full page.
+	defaultPatience = 20 * time.Second
 	// maxPage is more rows than fit in a reply.
 	maxPage = 250
 )
@@ -184,8 +187,8 @@ func (s *Service) stored(ctx context.Context, q question) (answer store.Answer, 
 }
 
 // await returns once there is a page's worth of rows from first on, or all of them,
-// or at least one after some patience. The first page also waits that long for the total.
-func (c *scan) await(ctx context.Context, first, limit int, fresh bool) error {
+// or at least one after some patience.
+func (c *scan) await(ctx context.Context, first, limit int, fresh bool, patience time.Duration) error {
 	c.mu.Lock()
 	c.waiters, c.wanted = c.waiters+1, max(c.wanted, first+limit)
 	c.mu.Unlock()
@@ -196,7 +199,7 @@ func (c *scan) await(ctx context.Context, first, limit int, fresh bool) error {
 			c.cancel(errPaused)
 		}
 	}()
-	var impatient <-chan time.Time
+	var impatient, satisfied <-chan time.Time
 	for {
 		c.mu.Lock()
 		flushed := c.flushed
@@ -209,8 +212,13 @@ func (c *scan) await(ctx context.Context, first, limit int, fresh bool) error {
 		if stored.Rows > first && impatient == nil {
 			impatient = time.After(patience)
 		}
+		if stored.Rows >= first+limit && satisfied == nil {
+			satisfied = time.After(forTotal)
+		}
 		select {
 		case <-flushed:
+		case <-satisfied:
+			return nil
 		case <-impatient:
 			return nil
 		case <-c.done:
@@ -226,8 +234,9 @@ type pageRequest struct {
 	question  question
 	sessionID string // whose interrupt stops the scan; may be empty
 	view.Page
-	limit int
-	body  search
+	limit    int
+	patience time.Duration // 0 for the default
+	body     search
 }
 
 // page returns rows of a scan's answer, running the scan as far as that takes.
@@ -266,7 +275,7 @@ func (s *Service) fill(ctx context.Context, request pageRequest, first, limit in
 		if running == nil {
 			return err
 		}
-		if err = running.await(ctx, first, limit, stored.Rows == 0); !errors.Is(err, errPaused) {
+		if err = running.await(ctx, first, limit, stored.Rows == 0, cmp.Or(request.patience, defaultPatience)); !errors.Is(err, errPaused) {
 			return err
 		}
 	}

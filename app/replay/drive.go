@@ -33,9 +33,12 @@ func AtBoundary(stop rsp.Stop) bool { return stop.Start || stop.End || stop.Sile
 // WentBackward reports which way rr last ran.
 func (r *Replay) WentBackward() bool { return r.backward }
 
-// AtExec reports whether running forwards has brought the process to its exec.
+// AtExec reports whether running forwards has brought the process to its exec. The replay may have died there.
 func (r *Replay) AtExec() bool {
-	return r.stop.Silent && !r.stop.Halted && !r.backward && r.here != nil && r.here.Event >= r.Target.lastEvent()
+	if _, execs := r.Target.Next(); !execs {
+		return false
+	}
+	return r.diedAtExec || (r.stop.Silent && !r.stop.Halted && !r.backward && r.here != nil && r.here.Event >= r.Target.lastEvent())
 }
 
 // eventful reports whether a step ended for a reason beside being done.

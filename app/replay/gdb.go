@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"regexp"
 	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/mi"
 )
 
@@ -39,6 +41,10 @@ func (r *Replay) send(ctx context.Context, operation string, args ...string) (mi
 		r.Close() // frees the proxy, if it is waiting for rr
 	}
 	<-r.gdbTurn
+	if _, stopped := reply.Last("stopped"); stopped && err == nil {
+		// At a stop gdb takes out its breakpoints, but forgets those in libraries that it saw unloaded.
+		maps.DeleteFunc(r.proxy.traps, func(trap rsp.Trap, _ string) bool { return r.rr.Unpatchable(trap.Address) })
+	}
 	if err == nil || errors.As(err, new(*mi.Error)) {
 		if lost := r.leaveDiversion(); lost != nil {
 			err = lost

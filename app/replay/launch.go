@@ -142,7 +142,7 @@ func (r *Replay) attach(ctx context.Context, handover *os.File) error {
 	if r.rr, r.stop, err = rsp.Connect(conn, r.Target.Process.Pid); err != nil {
 		return err
 	}
-	r.scheduled = true
+	r.scheduled, r.rr.Unpatchable = true, unloadedCode(r.Target)
 	here, err := r.Here()
 	if err != nil {
 		return err

@@ -60,7 +60,8 @@ type Replay struct {
 	seen        seen          // what gdb believes
 	guards      int           // how many calls of guard are open: a halt lasts until the outermost ends
 	lastWords   string        // what gdb logged during the command that it died in
-	loaderTraps rsp.Traps     // gdb's own breakpoints, which tell it of libraries
+	diedAtExec  bool
+	loaderTraps rsp.Traps // gdb's own breakpoints, which tell it of libraries
 	restarts    int
 	checkpoints []checkpoint
 
@@ -169,6 +170,8 @@ func (r *Replay) failure(ctx context.Context, err error) error {
 func (r *Replay) death(ctx context.Context) error {
 	said := r.stderr.wait()
 	slog.Warn("a replay ended", "trace", r.Target.Trace.Name, "rr", said[max(0, len(said)-1000):], "gdb", view.Shorten(r.lastWords, 1000))
+	// This is how rr ends when a thread other than the first calls exec.
+	r.diedAtExec = !r.backward && strings.Contains(said, "Expected current task but none found")
 	if limit := r.process.LimitError(); limit != nil {
 		return limit
 	}

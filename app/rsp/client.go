@@ -15,12 +15,16 @@ var ErrLost = errors.New("lost rr")
 
 // Client drives one process of one `rr replay -s`. Only Halt may be called concurrently.
 type Client struct {
+	// Unpatchable, if set, picks the addresses whose breakpoints must not be written into memory.
+	Unpatchable func(address uint64) bool
+
 	conn *Conn
 	pid  int
 
-	thread    int   // whose registers rr reads
-	installed Traps // what rr has
-	passing   string
+	thread      int   // whose registers rr reads
+	installed   Traps // what rr has
+	inProcessor map[Trap]bool
+	passing     string
 
 	mu      sync.Mutex
 	running bool // a resume packet has been sent and not answered
@@ -30,7 +34,7 @@ type Client struct {
 
 // Connect greets rr and returns where it stands.
 func Connect(stream io.ReadWriter, pid int) (*Client, Stop, error) {
-	c := &Client{conn: NewConn(stream), pid: pid, installed: Traps{}}
+	c := &Client{conn: NewConn(stream), pid: pid, installed: Traps{}, inProcessor: map[Trap]bool{}}
 	replies, err := c.Exchange("QStartNoAckMode", "qSupported:multiprocess+;swbreak+;hwbreak+", "?")
 	if err != nil {
 		return nil, Stop{}, err

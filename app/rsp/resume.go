@@ -42,7 +42,7 @@ func (c *Client) stopped(packet string) (Stop, error) {
 	if len(packet) < 3 || packet[0] != 'T' {
 		return Stop{}, lost(fmt.Errorf("expected a stop, not %.40q", packet))
 	}
-	stop := Stop{Packet: packet}
+	stop := Stop{Packet: strings.Replace(packet, "hwbreak", "swbreak", 1)} // gdb does not know of Unpatchable
 	for field := range strings.SplitSeq(packet[3:], ";") {
 		switch key, value, _ := strings.Cut(field, ":"); key {
 		case "thread":
@@ -153,6 +153,7 @@ func (c *Client) Running() bool {
 // checkpoint ("c6"). The stop names the thread that runs next. It cannot be halted.
 func (c *Client) Restart(where string) (Stop, error) {
 	clear(c.installed)
+	clear(c.inProcessor)
 	replies, err := c.Exchange("vRun;;" + hex.EncodeToString([]byte(where)))
 	if err != nil {
 		return Stop{}, err

@@ -10,9 +10,10 @@ type TrapKind int
 
 // The kinds of trap that matter on x86.
 const (
-	Breakpoint TrapKind = 0
-	Change     TrapKind = 2 // a write watchpoint: rr reports it only if the value differs
-	Access     TrapKind = 4 // any read or write by the program
+	Breakpoint  TrapKind = 0
+	inProcessor TrapKind = 1 // a breakpoint in a debug register
+	Change      TrapKind = 2 // a write watchpoint: rr reports it only if the value differs
+	Access      TrapKind = 4 // any read or write by the program
 )
 
 // Trap is one breakpoint or watchpoint.
@@ -39,6 +40,17 @@ func (t Trap) packet(verb byte) string {
 	return fmt.Sprintf("%c%d,%x,%x", verb, t.Kind, t.Address, t.Size)
 }
 
+// maxInProcessor leaves one of the four debug registers for a watchpoint.
+const maxInProcessor = 3
+
+// sent returns a trap as rr has it.
+func (c *Client) sent(trap Trap) Trap {
+	if c.inProcessor[trap] {
+		trap.Kind = inProcessor
+	}
+	return trap
+}
+
 // change is the packets that turn rr's traps into another set.
 type change struct {
 	packets []string // removals, then one for each of added
@@ -50,13 +62,17 @@ type change struct {
 func (c *Client) plan(wanted Traps) (plan change) {
 	for trap, had := range c.installed {
 		if conditions, ok := wanted[trap]; !ok || conditions != had {
-			plan.packets = append(plan.packets, trap.packet('z'))
+			plan.packets = append(plan.packets, c.sent(trap).packet('z'))
 			delete(c.installed, trap)
+			delete(c.inProcessor, trap)
 		}
 	}
 	for trap, conditions := range wanted {
 		if _, ok := c.installed[trap]; !ok {
-			plan.packets, plan.added = append(plan.packets, trap.packet('Z')+conditions), append(plan.added, trap)
+			if trap.Kind == Breakpoint && len(c.inProcessor) < maxInProcessor && c.Unpatchable != nil && c.Unpatchable(trap.Address) {
+				c.inProcessor[trap] = true
+			}
+			plan.packets, plan.added = append(plan.packets, c.sent(trap).packet('Z')+conditions), append(plan.added, trap)
 		}
 	}
 	return plan
@@ -69,6 +85,8 @@ func (c *Client) settle(plan change, wanted Traps, replies []string) {
 	for i, trap := range plan.added {
 		if replies[i] == "OK" {
 			c.installed[trap] = wanted[trap]
+		} else {
+			delete(c.inProcessor, trap)
 		}
 	}
 }

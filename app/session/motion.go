@@ -86,19 +86,18 @@ func (l *live) run(parent context.Context, command run) (mi.Reply, error) {
 	defer cancel()
 	for {
 		reply, err := command.send(ctx)
-		if err != nil && !refused(err) {
+		if err == nil || refused(err) {
+			if failed := l.follow(parent, reply, err, command.Motion); failed != nil {
+				return reply, failed
+			}
+			if l.Stop.Reason == "interrupted" && parent.Err() == nil && ctx.Err() != nil {
+				l.Stop.Description = fmt.Sprintf("Still running after %v, so it was interrupted here. Call again to go on, or raise timeout.", command.Timeout)
+			}
+		}
+		if !reply.Ran || !l.r.AtExec() {
 			return reply, err
 		}
-		if failed := l.follow(parent, reply, err, command.Motion); failed != nil {
-			return reply, failed
-		}
-		if l.Stop.Reason == "interrupted" && parent.Err() == nil && ctx.Err() != nil {
-			l.Stop.Description = fmt.Sprintf("Still running after %v, so it was interrupted here. Call again to go on, or raise timeout.", command.Timeout)
-		}
-		next, execs := l.r.Target.Next()
-		if _, stopped := reply.Last("stopped"); err != nil || !stopped || !execs || !l.r.AtExec() {
-			return reply, err
-		}
+		next, _ := l.r.Target.Next()
 		if err := l.crossExec(parent, next); err != nil || command.Verb != Continue || ctx.Err() != nil {
 			return reply, err
 		}

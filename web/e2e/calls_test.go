@@ -4,7 +4,16 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/rrscope/rrscope/web/webtest"
 )
+
+// allCalls returns the first page once the scan is complete.
+func (s session) allCalls(request args) webtest.Reply {
+	s.t.Helper()
+	s.call("calls", request, args{"cursor": "999999"})
+	return s.call("calls", request)
+}
 
 func TestCallsListsEveryHit(t *testing.T) {
 	t.Parallel()
@@ -26,7 +35,7 @@ func TestCallsListsEveryHit(t *testing.T) {
 	equal(t, seen, 20001)
 	expect(t, s.call("when"), "moment", before)
 	for condition, want := range map[string]int{"customer.account == 0": 1, "amount == 7 && customer.account != 0 && posted > 79900": 4} {
-		page := s.call("calls", args{"location": "post", "condition": condition, "cursor": fmt.Sprint(want)})
+		page := s.allCalls(args{"location": "post", "condition": condition})
 		expect(t, page, "total", want, "complete", true)
 	}
 	s.call("goto", args{"moment": last})
@@ -36,17 +45,17 @@ func TestCallsListsEveryHit(t *testing.T) {
 func TestCallsWithConditionsExpressionsAndReturnValues(t *testing.T) {
 	t.Parallel()
 	s := recorded(t, "tour.cc").open(t)
-	expect(t, s.call("calls", args{"location": "factorial", "return_values": true}),
+	expect(t, s.allCalls(args{"location": "factorial", "return_values": true}),
 		"total", 4, "hits.0.args.n", "4", "hits.0.return_value", "24", "hits.2.return_value", "2")
-	expect(t, s.call("calls", args{"location": "twice", "return_values": true}), "hits.1.args.n", "1.5", "hits.1.return_value", "3")
+	expect(t, s.allCalls(args{"location": "twice", "return_values": true}), "hits.1.args.n", "1.5", "hits.1.return_value", "3")
 	for _, condition := range []string{"i % 4 == 1", "(double) i / 4 - i / 4 == 0.25"} { // rr can test the first, and only gdb the second
-		expect(t, s.call("calls", args{"location": s.at(t, "// loop"), "condition": condition, "print": []string{"i", "-i", "i * 0.5", "bytes[0]", "nonsense"}}),
+		expect(t, s.allCalls(args{"location": s.at(t, "// loop"), "condition": condition, "print": []string{"i", "-i", "i * 0.5", "bytes[0]", "nonsense"}}),
 			"total", 3, "hits.2.print.i", "9", "hits.2.print.-i", "-9", "hits.1.print.bytes[0]", "99 'c'")
 	}
-	library := s.call("calls", args{"location": "fflush"})
+	library := s.allCalls(args{"location": "fflush"})
 	expect(t, library, "hits.0.function", "fflush")
 	contains(t, library.Str("note"), "no debug info")
-	contains(t, s.call("calls", args{"location": "add", "condition": "a < 0"}).Str("note"), "never reached")
+	contains(t, s.allCalls(args{"location": "add", "condition": "a < 0"}).Str("note"), "never reached")
 	s.fails("No code", "calls", args{"location": "nonsense"})
 	s.fails("No symbol", "calls", args{"location": "add", "condition": "nonsense"})
 }
@@ -55,7 +64,7 @@ func TestCallsSeesEveryThread(t *testing.T) {
 	t.Parallel()
 	s := recorded(t, "maze.c").open(t)
 	perThread := map[int]int{}
-	for _, hit := range s.call("calls", args{"location": "leaf"}).List("hits") {
+	for _, hit := range s.allCalls(args{"location": "leaf"}).List("hits") {
 		perThread[hit.Int("thread_id")]++
 	}
 	equal(t, fmt.Sprint(perThread), "map[1:16 2:8 3:8]") // the first thread also runs the second program

@@ -53,7 +53,7 @@ func TestPathsWithSpacesAccentsAndCRLF(t *testing.T) {
 	expect(t, s.call("continue"), "location.file", r.source, "source", `return années; // fin \xe9`)
 	equal(t, s.print("années"), "3")
 	expect(t, s.call("source_list", args{"location": "été 1.c:1"}), "lines.0.content", "int main(void) {")
-	expect(t, s.call("calls", args{"location": "été 1.c:2"}), "total", 1)
+	expect(t, s.allCalls(args{"location": "été 1.c:2"}), "total", 1)
 }
 
 // On a Debian 12 host, this is a Debian 12 program with that libc. The trace also has rr's system call buffer and lazy binding.

@@ -120,7 +120,7 @@ func TestASessionFollowsExec(t *testing.T) {
 	expect(t, s.call("continue"), "location.function", "add", "breakpoint_id", 1)
 	equal(t, s.print("a"), "20")
 	expect(t, s.call("goto", args{"moment": created.Str("moment")}), "moment", created.Str("moment"))
-	expect(t, s.call("calls", args{"location": "add"}), "total", 1, "hits.0.args.b", "22")
+	expect(t, s.allCalls(args{"location": "add"}), "total", 1, "hits.0.args.b", "22")
 	expect(t, s.raw("continue"), "stop.location.function", "add")
 }
 
@@ -188,7 +188,30 @@ func TestGoingBackOverASignalToABlockedThreadMissesNoBreakpoint(t *testing.T) {
 		expect(t, s.call("reverse_continue"), "location.function", "transfer")
 	}
 	expect(t, s.call("reverse_continue"), "reason", "no-history")
-	if s.call("calls", args{"location": "pthread_mutex_lock"}).Int("total") < 4 {
+	if s.allCalls(args{"location": "pthread_mutex_lock"}).Int("total") < 4 {
 		t.Fatal("each thread takes two locks")
 	}
+}
+
+func TestUnloadedLibrariesAndAnExecFromAThread(t *testing.T) {
+	t.Parallel()
+	dir, err := os.MkdirTemp(shared.Config.Workspace, "awkward")
+	equal(t, err, nil)
+	program := testkit.Build(t, dir, "testdata/awkward.c")
+	testkit.Run(t, dir, "gcc", "-g", "-shared", "-fPIC", "-DPLUGIN", "awkward.c", "-o", "plugin.so")
+	trace := shared.Call(t, "record", args{"command": []string{program}, "cwd": dir}).Str("trace")
+	s := recording{shared.Client, trace, program + ".c"}.open(t)
+	s.call("breakpoint_set", args{"location": "plug"})
+	for _, turn := range []string{"0", "1"} {
+		s.call("continue")
+		equal(t, s.print("turn"), turn)
+	}
+	s.runTo("// unloaded")
+	for _, turn := range []string{"1", "0"} {
+		expect(t, s.call("reverse_continue"), "location.function", "plug")
+		equal(t, s.print("turn"), turn)
+	}
+	expect(t, s.allCalls(args{"location": "plug"}), "total", 2, "complete", true)
+	s.call("breakpoint_delete", args{"breakpoint_id": 1})
+	s.runTo("static void reborn")
 }

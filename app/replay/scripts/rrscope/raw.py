@@ -12,6 +12,13 @@ from . import frames, printers, values
 
 RUNS_PROGRAMS = re.compile(r"\s*([!|]|(she|shel|shell|make|pipe)\b)")
 MAX_OUTPUT = 1 << 20
+NEEDED_SETTINGS = """
+set exec-direction forward
+set print frame-arguments presence
+set breakpoint always-inserted off
+set pagination off
+set confirm off
+"""
 
 _cleanup = contextlib.ExitStack()
 _shell_output: list[str] = []
@@ -40,7 +47,7 @@ def after(tid: int) -> After:
         output="".join(_shell_output),
     )
     _shell_output.clear()
-    gdb.execute("set exec-direction forward\nset print frame-arguments presence\nset pagination off\nset confirm off")
+    gdb.execute(NEEDED_SETTINGS)
     frames.select(tid, 0)
     return result
 
