@@ -1,8 +1,10 @@
 package query
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/replay"
@@ -31,15 +33,17 @@ func (c *chain) begin(r *probe, tid int) error {
 		c.at = register
 		c.at.Size = min(value.Size, register.Size, 8)
 		c.bytes = binary.LittleEndian.AppendUint64(nil, value.Number)[:c.at.Size]
+	case slices.ContainsFunc(mentioned(c.Expression), func(m mention) bool { return m.expression == c.Expression }):
+		c.endOptimizedOut(c.Expression, value) // though the debug info says how to work out its value
 	default:
 		return fault.New(fault.Invalid, "%s (%s) is not stored anywhere here: gdb computes it.", c.Expression, c.Value).
-			Then("Ask about one of the variables or members that it is made from. In optimised code, try the caller's frame.")
+			Then("Ask about one of the variables or members that it is made from.")
 	}
 	return nil
 }
 
 func (c *chain) endOptimizedOut(name string, value replay.Value) {
-	c.Value = "<optimized out>"
+	c.Value = cmp.Or(c.Value, "<optimized out>")
 	c.End = ChainEnd{Reason: "optimized-out", Description: fmt.Sprintf(
 		"The compiler kept no copy of %s (of type %s) here. Ask about it in the caller's frame or earlier in the function, or about what it was computed from.",
 		name, view.Shorten(value.Type, 200))}

@@ -41,7 +41,7 @@ type Diagnosis struct {
 	Scene
 	Heap        string          `json:"heap,omitempty" jsonschema:"what happened to the heap block that held the bad value"`
 	Threads     []WaitingThread `json:"threads,omitempty" jsonschema:"for a hang"`
-	MoreThreads int             `json:"more_threads,omitempty" jsonschema:"how many were left out; thread_list has them all"`
+	MoreThreads int             `json:"more_threads,omitempty" jsonschema:"how many were left out; threads_list has them all"`
 	Output      []string        `json:"output" jsonschema:"the last lines of stdout and stderr"`
 	Others      []string        `json:"other_failures,omitempty"`
 

@@ -80,6 +80,27 @@ func (r *probe) passCall(l x86.Location, after rsp.Registers) error {
 	return r.Seek(from.Moment)
 }
 
+// leaveCall goes back to the start of a call of code without symbols, which may loop for long, or else one step.
+func (r *probe) leaveCall(l x86.Location) error {
+	from, err := r.Here()
+	if err != nil {
+		return err
+	}
+	call, err := r.CallAt(r.ctx, 0, false)
+	if returned := from.Regs; err == nil && call.Return != 0 {
+		returned[rsp.RIP], returned[rsp.RSP] = call.Return, call.Base
+		err = r.passCall(l, returned)
+	}
+	if err != nil {
+		return err
+	}
+	if here, err := r.Here(); err != nil || here.Moment != from.Moment {
+		return err
+	}
+	_, err = r.Step(replay.Backward, nil)
+	return err
+}
+
 // leap runs back to the last instruction of this function that could have written a register:
 // one that names it, the return from a call, or the function's entry.
 func (r *probe) leap(l x86.Location, pc uint64) error {
@@ -87,7 +108,9 @@ func (r *probe) leap(l x86.Location, pc uint64) error {
 	if err != nil {
 		return err
 	}
-	r.learn(code)
+	if r.learn(code); len(code) == 0 && l.IsCalleeSaved() {
+		return r.leaveCall(l)
+	}
 	traps, atEdge := rsp.Traps{}, len(code) == 0 || code[0].Address == pc
 	for i, in := range code {
 		if i == 0 || in.Written(l, x86.Machine{}).Size > 0 {

@@ -86,10 +86,14 @@ func TestOrigin(t *testing.T) {
 
 func TestOriginInOptimisedCode(t *testing.T) {
 	t.Parallel()
-	s := bug(t, "registers.c", nil, "-O2").open(t)
+	r := bug(t, "registers.c", nil, "-O2")
+	crashed, _ := r.diagnose(t)
+	crashed.origin("size", "computed", "seed * 1001")
+
+	s := r.open(t)
 	s.call("breakpoint_set", args{"location": "report"})
 	s.call("continue")
 	s.origin("kept", "computed", "seed * 1001")
 	s.call("frame_select", args{"frame_num": 1})
-	s.origin("doubled", "optimized-out", "")
+	expect(t, s.origin("doubled", "optimized-out", ""), "value", "2")
 }

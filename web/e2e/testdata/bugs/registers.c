@@ -1,6 +1,7 @@
 // Build with -O2: a value waits in a callee-saved register through calls that use it too.
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define KEEP __attribute__((noipa))
 
@@ -26,7 +27,16 @@ KEEP long run(long seed) {
   return kept + other;
 }
 
+// Crashes deep in memcpy's loop, with size still in its register.
+KEEP long copy_all(const char* from, long seed) {
+  long size = make(seed);
+  char* to = malloc(size);
+  memcpy(to, from, size);
+  return to[size - 1];
+}
+
 int main(int argc, char** argv) {
   (void)argv;
-  return run(argc) == 0;
+  run(argc);
+  return copy_all(calloc(1, 100), argc * 50000L) == 0;
 }
