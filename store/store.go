@@ -33,7 +33,7 @@ type Store struct {
 // Open opens or creates the database and brings its schema up to date. It
 // refuses, untouched, one that a newer release wrote.
 func Open(ctx context.Context, path string) (*Store, error) {
-	file := "file:" + (&url.URL{Path: path}).EscapedPath() + "?_busy_timeout=5000"
+	file := "file:" + (&url.URL{Path: path}).EscapedPath() + "?_busy_timeout=5000&_stmt_cache_size=32"
 	reader, err := sql.Open("sqlite3", file+"&_query_only=on")
 	if err != nil {
 		return nil, err

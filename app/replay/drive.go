@@ -21,6 +21,7 @@ const (
 // ends they return its error.
 func (r *Replay) Drive(ctx context.Context, work func() error) error {
 	defer r.guard(ctx)()
+	defer r.besideRR()()
 	return r.failure(ctx, work())
 }
 
