@@ -64,6 +64,7 @@ type watcher struct {
 	expression string
 	memory     x86.Location
 	pinned     string
+	integer    *shortcut    // how to show a plain number without gdb, which would take most of the time
 	bits       replay.Part  // if it is a bit-field
 	owner      *replay.Call // the call whose stack holds it, if the search keeps to that
 	value      []byte
@@ -116,6 +117,11 @@ func (w *watcher) begin(r *probe, wholeProcess bool) (err error) {
 	}
 	if w.pinned, err = r.Pin(r.ctx, w.expression); err != nil {
 		return err
+	}
+	if plain, err := r.Shortcuts(r.ctx, false, []string{w.expression}); err != nil {
+		return err
+	} else if kind := plain[0].Kind; kind == "signed" || kind == "unsigned" {
+		w.integer = &shortcut{Shortcut: plain[0]}
 	}
 	span := "The whole life of the process."
 	if level, err := r.OwnerOf(r.ctx, w.memory.Start); err != nil {
@@ -300,6 +306,9 @@ func (w *watcher) writerBefore(r *probe, here replay.Position) (*writer, error) 
 }
 
 func (w *watcher) show(r *probe, raw []byte) (string, error) {
+	if w.integer != nil {
+		return w.integer.format(littleEndian(w.widen(raw))), nil
+	}
 	if text, ok := w.shown[string(raw)]; ok {
 		return text, nil
 	}

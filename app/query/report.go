@@ -160,7 +160,7 @@ func (m *markdown) origin(o Origin) {
 		hop := o.Hops[i]
 		return cite(hop.Site, hop.ThreadID, hop.Moment) + ": " + plain(hop.Action)
 	})
-	m.paragraph("%s", plain(o.End.Description))
+	m.paragraph("%s", plain(o.End.Description+" "+o.Caveat))
 }
 
 func (m *markdown) allocation(a Allocation) {

@@ -60,10 +60,18 @@ func (r *Replay) Read(address uint64, size int) ([]byte, error) {
 	return r.rr.Read(r.stop.Tid, address, size)
 }
 
+func (p Position) onStack(address uint64, size int) ([]byte, bool) {
+	offset := address - (p.Regs[rsp.RSP] - redZone)
+	if size < 1 || offset >= uint64(max(0, len(p.stack)-size+1)) {
+		return nil, false
+	}
+	return p.stack[offset:][:size], true
+}
+
 // ReadNear is Read that first looks in the stack that Here has fetched.
 func (r *Replay) ReadNear(here Position, address uint64, size int) ([]byte, error) {
-	if offset := address - (here.Regs[rsp.RSP] - redZone); offset < uint64(max(0, len(here.stack)-size+1)) {
-		return here.stack[offset:][:size], nil
+	if known, ok := here.onStack(address, size); ok {
+		return known, nil
 	}
 	return r.Read(address, size)
 }

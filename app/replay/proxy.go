@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"encoding/hex"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -115,6 +116,9 @@ func (r *Replay) forward(packet string) (string, error) {
 	if packet == "g" && tid == r.stop.Tid && !r.diverted {
 		return r.registerPacket()
 	}
+	if known, ok := r.knownStack(packet); ok {
+		return hex.EncodeToString(known), nil
+	}
 	replies, err := r.rr.On(tid, packet)
 	if err != nil {
 		return "", err
@@ -132,6 +136,19 @@ func (r *Replay) forward(packet string) (string, error) {
 		r.diverted, r.proxy.inCalls = false, 0
 	}
 	return replies[0], nil
+}
+
+// knownStack answers a read of the stack that the moment's digest has fetched already.
+func (r *Replay) knownStack(packet string) ([]byte, bool) {
+	var address uint64
+	var size int
+	if packet[0] != 'm' || r.here == nil || r.diverted {
+		return nil, false
+	}
+	if _, err := fmt.Sscanf(packet, "m%x,%x", &address, &size); err != nil {
+		return nil, false
+	}
+	return r.here.onStack(address, size)
 }
 
 func (r *Replay) answerTrap(packet string) (string, error) {

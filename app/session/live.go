@@ -70,7 +70,7 @@ func (l *live) release(matchesRow bool) {
 	if l.r == nil {
 		return
 	}
-	if !matchesRow {
+	if !matchesRow || l.r.Fresh {
 		l.r.Discard()
 	}
 	l.r.Release()

@@ -63,7 +63,7 @@ func via(function string) string {
 }
 
 func originChain(origin query.Origin) exhibit {
-	e := exhibit{Chain: true, Reverse: true, Ending: origin.End.Description, Inputs: origin.End.Inputs}
+	e := exhibit{Chain: true, Reverse: true, Ending: strings.TrimSpace(origin.End.Description + " " + origin.Caveat), Inputs: origin.End.Inputs}
 	for _, hop := range origin.Hops {
 		e.Links = append(e.Links, link{
 			spot: spot{Site: hop.Site, Moment: hop.Moment}, Label: hop.Action, Detail: via(hop.Via), Value: hop.Value, ThreadID: hop.ThreadID,

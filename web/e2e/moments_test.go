@@ -3,77 +3,95 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/web/webtest"
 )
 
-// visit is a moment and the registers that were seen there.
+// visit is a stop and the registers that were seen there.
 type visit struct {
-	moment, registers, how string
+	stop      webtest.Reply
+	registers string
 }
 
-// wander moves a session at random, and returns where it has been.
+// wander moves a session at random, and returns so many different places where it has been.
 func wander(s session, random *rand.Rand, count int) (visits []visit) {
-	moves := []func() (string, args){
-		func() (string, args) { return "continue", nil },
-		func() (string, args) { return "continue", nil },
-		func() (string, args) { return "continue", nil },
-		func() (string, args) { return "stepi", args{"count": 1 + random.IntN(4)} },
-		func() (string, args) { return "stepi", args{"count": 1 + random.IntN(60)} },
-		func() (string, args) { return "reverse_stepi", args{"count": 1 + random.IntN(3)} },
-	}
-	for _, location := range []string{"leaf", "write", "malloc", "on_signal", "usleep"} {
+	for _, location := range []string{"main", "leaf", "write", "malloc", "on_signal", "usleep"} {
 		s.call("breakpoint_set", args{"location": location})
 	}
-	s.call("breakpoint_set", args{"location": "main"})
 	s.call("catch", args{"event": "syscall", "filter": "write"})
-	watching := false
-	for len(visits) < count {
-		tool, arguments := moves[random.IntN(len(moves))]()
-		stop := s.call(tool, arguments)
-		if !watching && stop.Str("location.file") != "" { // lands inside `rep stosb`
-			s.call("watchpoint_set", args{"expression": fmt.Sprintf("block[%d]", 1000+random.IntN(60000))})
-			watching = true
+	start := s.call("continue")
+	s.call("watchpoint_set", args{"expression": fmt.Sprintf("block[%d]", 1000+random.IntN(60000))}) // stops inside `rep stosb`
+	for stop := start; len(visits) < count; {
+		stop = moveAtRandom(s, random, stop)
+		if !slices.ContainsFunc(visits, func(v visit) bool { return v.stop.Str("moment") == stop.Str("moment") }) {
+			visits = append(visits, visit{stop, s.call("registers").Text})
 		}
-		if random.IntN(8) == 0 && stop.Str("reason") != "exited-normally" { // lands in a hot loop, or between threads
-			tool = "run_to_event"
-			stop = s.call(tool, args{"event": stop.Int("location.event") + 1})
+		if stop.Has("exit_code") {
+			stop = s.call("goto", args{"moment": start.Str("moment")})
 		}
-		visits = append(visits, visit{stop.Str("moment"), s.call("registers").Text, fmt.Sprint(tool, " to ", stop.Text)})
 	}
 	return visits
+}
+
+func moveAtRandom(s session, random *rand.Rand, from webtest.Reply) webtest.Reply {
+	if from.Has("watchpoint") && random.IntN(3) > 0 {
+		// A hot loop follows. Its long runs last 1.5 million ticks; a thread that has no such tick left is refused.
+		command := fmt.Sprint("seek-ticks ", from.Int("location.tick")+1+random.IntN(1_000_000))
+		if reply, err := s.client.Try(s.t.Context(), "gdb_raw", args{"session_id": s.id, "command": command}); err == nil {
+			return reply.Get("stop")
+		}
+	}
+	switch random.IntN(8) {
+	case 0:
+		return s.call("stepi", args{"count": 1 + random.IntN(4)})
+	case 1:
+		return s.call("stepi", args{"count": 1 + random.IntN(60)})
+	case 2:
+		return s.call("reverse_stepi", args{"count": 1 + random.IntN(3)})
+	case 3:
+		return s.call("run_to_event", args{"event": from.Int("location.event") + 1})
+	}
+	return s.call("continue")
 }
 
 func TestRandomMomentsRestoreExactlyInFreshReplays(t *testing.T) {
 	t.Parallel()
 	maze := recorded(t, "maze.c")
-	processes := shared.Call(t, "trace_processes", args{"trace": maze.trace})
-	lastEvent := shared.Call(t, "trace_info", args{"trace": maze.trace}).Int("total_events")
+	childPid := shared.Call(t, "trace_processes", args{"trace": maze.trace}).Int("processes.1.pid")
 	random := rand.New(rand.NewPCG(2026, 12))
-
-	parent, child, afterExec := maze.open(t), maze.open(t, args{"pid": processes.Int("processes.1.pid")}), maze.open(t)
-	afterExec.call("run_to_event", args{"event": lastEvent})
+	afterExec := maze.open(t)
+	afterExec.call("run_to_event", args{"event": shared.Call(t, "trace_info", args{"trace": maze.trace}).Int("total_events")})
 	afterExec.call("handle_signal", args{"signal": "SIGUSR1", "print": false})
-	expect(t, afterExec.call("reverse_continue"), "reason", "no-history")
-	visits := append(append(wander(parent, random, 120), wander(child, random, 40)...), wander(afterExec, random, 40)...)
-	random.Shuffle(len(visits), func(i, j int) { visits[i], visits[j] = visits[j], visits[i] })
+	execEvent := afterExec.call("reverse_continue").Int("location.event")
+	visits := slices.Concat(wander(maze.open(t), random, 100), wander(maze.open(t, args{"pid": childPid}), random, 50), wander(afterExec, random, 50))
+
+	for kind, is := range map[string]func(stop webtest.Reply) bool{
+		"in a hot loop":           func(stop webtest.Reply) bool { return stop.Str("location.function") == "spin" },
+		"in a string instruction": func(stop webtest.Reply) bool { return stop.Has("watchpoint") },
+		"in another thread":       func(stop webtest.Reply) bool { return stop.Int("thread_id") > 1 },
+		"in libc":                 func(stop webtest.Reply) bool { return stop.Has("user_frame") },
+		"at a system call":        func(stop webtest.Reply) bool { return stop.Str("reason") == "syscall-entry" },
+		"in a forked child":       func(stop webtest.Reply) bool { return stop.Int("pid") == childPid },
+		"after an exec":           func(stop webtest.Reply) bool { return stop.Int("location.event") > execEvent },
+	} {
+		if !slices.ContainsFunc(visits, func(v visit) bool { return is(v.stop) }) {
+			t.Errorf("no moment is %s", kind)
+		}
+	}
 
 	// The shuffle changes process or program at most gotos, and each change starts a new rr and gdb.
-	for part := range 2 {
-		t.Run(fmt.Sprint("half ", part), func(t *testing.T) {
-			t.Parallel()
-			s := maze.open(t)
-			for _, v := range visits[part*100:][:100] {
-				reply, err := s.client.Try(t.Context(), "goto", args{"session_id": s.id, "moment": v.moment})
-				if err != nil || reply.Str("moment") != v.moment {
-					t.Errorf("after %s:\n%v %s", v.how, err, reply)
-				} else if got := s.call("registers").Text; got != v.registers {
-					t.Errorf("after %s:\n got %s\nwant %s", v.how, got, v.registers)
-				}
-			}
-		})
+	random.Shuffle(len(visits), func(i, j int) { visits[i], visits[j] = visits[j], visits[i] })
+	s := maze.open(t)
+	for _, v := range visits {
+		reply, err := s.client.Try(t.Context(), "goto", args{"session_id": s.id, "moment": v.stop.Str("moment")})
+		if err != nil || reply.Str("moment") != v.stop.Str("moment") {
+			t.Errorf("going to %s:\n%v %s", v.stop, err, reply)
+		} else if got := s.call("registers").Text; got != v.registers {
+			t.Errorf("at %s:\n got %s\nwant %s", v.stop, got, v.registers)
+		}
 	}
 }
 
