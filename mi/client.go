@@ -34,7 +34,7 @@ func (e *Error) Error() string { return e.Message }
 type Reply struct {
 	Value            // the result record's tuple
 	Output  string   // console text, and any line that was not MI
-	Ran bool // it resumed the program
+	Ran     bool     // it resumed the program
 	Cut     bool     // Output was longer than is kept
 	Log     string   // warnings
 	Records []Record // the latest stops and notifications, in order

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"regexp"
+	"strconv"
 	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
@@ -114,22 +115,30 @@ func (r *Replay) Move(ctx context.Context, byLine bool, operation string, args .
 	return reply, r.failure(ctx, err)
 }
 
-// show makes gdb's reads current after rr was driven. Within one event and
-// thread no library or thread can have come or gone, so dropping caches is enough.
+// show makes gdb's reads current after rr was driven.
 func (r *Replay) show(ctx context.Context) error {
 	if r.seen.current {
 		return nil
 	}
+	_, err := r.Selection(ctx)
+	return err
+}
+
+// catchUp prepares gdb for a call of a script. Within one event and thread no library
+// or thread can have come or gone, so it is enough that the call first drops gdb's caches.
+func (r *Replay) catchUp(ctx context.Context) (refresh []string, err error) {
+	if r.seen.current {
+		return nil, nil
+	}
 	here, err := r.Here()
 	if err != nil {
-		return r.failure(ctx, err)
+		return nil, r.failure(ctx, err)
 	}
 	if here.Event != r.seen.event || here.Tid != r.seen.tid {
-		return r.Adopt(ctx)
+		return nil, r.Adopt(ctx)
 	}
 	r.seen.current = true
-	_, err = call[struct{}](ctx, r, "frames.refresh", map[string]int{"tid": here.Tid})
-	return err
+	return []string{strconv.Itoa(here.Tid)}, nil
 }
 
 // Adopt makes gdb take the place that rr was driven to as its own latest stop.
@@ -181,7 +190,11 @@ func call[Result, Args any](ctx context.Context, r *Replay, function string, arg
 	if err != nil {
 		return result, err
 	}
-	reply, err := r.Do(ctx, "-rrscope "+function, string(encoded))
+	refresh, err := r.catchUp(ctx)
+	if err != nil {
+		return result, err
+	}
+	reply, err := r.timed(ctx, "-rrscope "+function, append([]string{string(encoded)}, refresh...)...)
 	if err != nil {
 		return result, err
 	}

@@ -154,6 +154,16 @@ func BenchmarkCalls(b *testing.B) {
 	report("calls, a later page", pages.median("page"), 0, 20*time.Millisecond)
 }
 
+func BenchmarkCallsThatNeedGDB(b *testing.B) {
+	const hits = 3000
+	s := start(b)
+	s.call("session_create", args{"trace": s.record(s.build(postings), args{})})
+	took := timed(func() {
+		s.call("calls", args{"location": "post", "print": []string{"customer.name"}, "cursor": fmt.Sprint(hits - 1), "limit": 1})
+	})
+	fmt.Printf("%-38s rrscope %9.0f /s\n", "calls, printing a std::string", hits/took.Seconds())
+}
+
 func BenchmarkReverseNextOverLazyBinding(b *testing.B) {
 	s := start(b)
 	trace := s.record(s.build(postings), args{"LD_BIND_NOW": ""})

@@ -80,7 +80,7 @@ func TestCatalogueRules(t *testing.T) {
 			check(snakeCase.MatchString(name) && argument.Description != "", "the argument "+name+" is in snake_case and described")
 		}
 		output, err := tool.Output.Resolve(nil)
-		check(err == nil && output.Validate(map[string]any{"status": "running", "job_id": "1", "progress": "", "next": ""}) == nil,
+		check(err == nil && output.Validate(map[string]any{"status": "running", "job_id": "1", "progress": "", "advice": ""}) == nil,
 			"an output admits a running reply")
 		if seen[tool.Name] = true; tool.Core {
 			core++

@@ -19,7 +19,7 @@ type stillRunning struct {
 	Status   string `json:"status"`
 	JobID    string `json:"job_id"`
 	Progress string `json:"progress,omitempty"`
-	Next     string `json:"next"`
+	Advice   string `json:"advice"` // not "next", which is an object in some replies
 }
 
 // waitTool has no work of its own: the dispatcher joins the job that it names.
@@ -59,6 +59,6 @@ func (c *pendingCall) running(job *jobs.Job) (json.RawMessage, error) {
 	c.jobID, c.handedOff = job.ID, true
 	return json.Marshal(stillRunning{
 		Status: "running", JobID: job.ID, Progress: job.Progress(),
-		Next: "Call wait with this job_id for the result, or interrupt to stop it.",
+		Advice: "Call wait with this job_id for the result, or interrupt to stop it.",
 	})
 }

@@ -1,4 +1,4 @@
-"""The service's way in: `-rrscope MODULE.FUNCTION JSON` answers with JSON."""
+"""The service's way in: `-rrscope MODULE.FUNCTION JSON [TID]` answers with JSON."""
 
 import importlib
 import json
@@ -27,11 +27,21 @@ handle SIGURG nostop noprint
 """
 
 
+def refresh(tid: int) -> None:
+    """Forget what gdb has read, because the service has moved this thread behind its back."""
+    gdb.execute("maintenance flush register-cache\nmaintenance flush dcache", to_string=True)
+    if gdb.selected_thread().ptid[1] != tid:
+        next(thread for thread in gdb.selected_inferior().threads() if thread.ptid[1] == tid).switch()
+    gdb.newest_frame().select()
+
+
 class Call(gdb.MICommand):
     def invoke(self, arguments: list[str]) -> dict[str, str]:
-        name, encoded = arguments
+        name, encoded, *moved = arguments
         module, function = name.split(".")
         try:
+            if moved:
+                refresh(int(moved[0]))
             result = getattr(importlib.import_module(f"rrscope.{module}"), function)(**json.loads(encoded))
         except (gdb.error, RuntimeError, ValueError) as error:
             raise gdb.GdbError(str(error)) from None

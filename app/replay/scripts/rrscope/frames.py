@@ -161,9 +161,3 @@ def base(level: int) -> int:
     """The stack pointer in a frame's caller, which tells one call of a function from another."""
     found = list(itertools.islice(walk(), level + 1, level + 2))
     return int(found[0].read_register("sp")) if found else 0
-
-
-def refresh(tid: int) -> None:
-    """Forget what gdb has read, because the service moved the replay behind its back."""
-    gdb.execute("maintenance flush register-cache\nmaintenance flush dcache", to_string=True)
-    select(tid, 0)
