@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +40,7 @@ type service struct {
 
 func start(b *testing.B) *service {
 	fmt.Println()
+	debug.SetGCPercent(1000) // the client's own collections are not the service's time
 	return &service{Process: webtest.StartProcess(b, testkit.Config(b)), b: b}
 }
 
