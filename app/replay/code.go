@@ -162,15 +162,11 @@ func (r *Replay) Sites(ctx context.Context, number int) (Sites, error) {
 
 // WithBreakpoint runs work with a breakpoint set in gdb. The location may be in a library that is not loaded yet.
 func (r *Replay) WithBreakpoint(ctx context.Context, location, condition string, work func(number int) error) error {
-	args := []string{"--", location}
-	if condition != "" {
-		args = append([]string{"-c", condition}, args...)
-	}
-	reply, err := r.Do(ctx, "-break-insert -f", args...)
+	entry, err := r.InsertBreakpoint(ctx, location, condition, false)
 	if err != nil {
 		return err
 	}
-	number := reply.Get("bkpt").Int("number")
+	number := entry.Int("number")
 	defer func() {
 		if _, err := r.timed(context.WithoutCancel(ctx), fmt.Sprint("-break-delete ", number)); err != nil {
 			r.Discard()

@@ -1,6 +1,23 @@
 package replay
 
-import "context"
+import (
+	"context"
+
+	"github.com/rrscope/rrscope/mi"
+)
+
+// InsertBreakpoint sets a breakpoint and returns gdb's record of it. It stays pending if no loaded code matches.
+func (r *Replay) InsertBreakpoint(ctx context.Context, location, condition string, temporary bool) (mi.Value, error) {
+	operation, args := "-break-insert -f", []string{"--", location}
+	if temporary {
+		operation += " -t"
+	}
+	if condition != "" {
+		args = append([]string{"-c", condition}, args...)
+	}
+	reply, err := r.Do(ctx, operation, args...)
+	return reply.Get("bkpt"), err
+}
 
 // PointSpec is how to set a breakpoint, watchpoint or catchpoint again.
 type PointSpec struct {

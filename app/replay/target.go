@@ -16,13 +16,7 @@ type Target struct {
 
 // TargetAt returns the target that a process is at an event.
 func TargetAt(trace *traces.Trace, process *traces.Process, event int64) Target {
-	target := Target{Trace: trace, Process: process}
-	for i, image := range process.Images {
-		if image.Event <= event {
-			target.Image = i
-		}
-	}
-	return target
+	return Target{Trace: trace, Process: process, Image: process.ImageIndexAt(event)}
 }
 
 // TargetOf returns the target that holds a moment.

@@ -42,25 +42,16 @@ func (m *Manager) SetBreakpoint(ctx context.Context, request BreakpointRequest) 
 	if err != nil {
 		return Breakpoint{}, err
 	}
-	operation := "-break-insert -f"
-	if request.Temporary {
-		operation += " -t"
-	}
-	args := []string{"--", m.Linespec(location)}
-	if condition != "" {
-		args = append([]string{"-c", condition}, args...)
-	}
 	return withRoom(ctx, m, request.Ref, func(ctx context.Context, l *live) (Breakpoint, error) {
 		if strings.HasPrefix(location, "*") {
 			if _, err := l.r.Do(ctx, "-data-read-memory-bytes", location[1:], "1"); err != nil {
 				return Breakpoint{}, advise(err, "Address %s holds no code at this moment.", location[1:])
 			}
 		}
-		reply, err := l.r.Do(ctx, operation, args...)
+		entry, err := l.r.InsertBreakpoint(ctx, m.Linespec(location), condition, request.Temporary)
 		if err != nil {
 			return Breakpoint{}, err
 		}
-		entry := reply.Get("bkpt")
 		all := locationsOf(entry)
 		result := Breakpoint{BreakpointID: entry.Int("number"), Locations: view.Fit(all, view.Budget)}
 		if entry.Str("addr") == "<PENDING>" {

@@ -81,9 +81,12 @@ func (x *Index) ProcessOfThread(tid int, event int64) (owner *Process) {
 }
 
 // ImageAt returns the program that the process was running at an event.
-func (p *Process) ImageAt(event int64) Image {
+func (p *Process) ImageAt(event int64) Image { return p.Images[p.ImageIndexAt(event)] }
+
+// ImageIndexAt returns that program's place in Images.
+func (p *Process) ImageIndexAt(event int64) int {
 	after, _ := slices.BinarySearchFunc(p.Images, event+1, func(image Image, event int64) int { return cmp.Compare(image.Event, event) })
-	return p.Images[max(after-1, 0)]
+	return max(after-1, 0)
 }
 
 // LastImage returns the program that the process was running when it ended.
