@@ -17,6 +17,8 @@ type Config struct {
 	Network   bool     // let recorded programs use the network
 	SourceMap []string // "FROM=TO" prefixes for sources that moved since the build
 
+	SyscallBuffer bool // record with rr's system call buffer under the software counter too
+
 	MaxReplays    int           // live rr and gdb pairs
 	IdleTimeout   time.Duration // an unused replay is parked after this long
 	MaxRecordTime time.Duration

@@ -73,7 +73,7 @@ func (h *Host) RecordFlags(counter Counter) (flags []string, release func()) {
 	h.recordings[cpu]++
 	h.lastCPU = cpu
 	flags = []string{"--bind-to-cpu=" + strconv.Itoa(cpu)}
-	if counter == Software {
+	if counter == Software && !h.buffered {
 		flags = append(flags, "--no-syscall-buffer")
 	}
 	return flags, func() {

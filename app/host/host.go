@@ -2,6 +2,8 @@
 package host
 
 import (
+	"context"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -27,20 +29,39 @@ type Host struct {
 
 	rr        string // its path in a sandbox
 	microarch string
+	buffered  bool // the software counter records with rr's system call buffer
 
 	mutex      sync.Mutex
 	recordings map[int]int // by CPU
 	lastCPU    int
 }
 
-// RR returns the command line that runs rr in a sandbox, whatever its PATH.
+// RR returns the command line that runs rr in a sandbox of the appliance's root, whatever its PATH.
 func (h *Host) RR(counter Counter, args ...string) []string {
-	argv := []string{h.rr}
+	return h.commandLine(counter, []string{"/usr/bin/env", "LD_PRELOAD=" + sandbox.Softticks, h.rr}, []string{h.rr}, args)
+}
+
+// PortableRR is RR for a sandbox of any root.
+func (h *Host) PortableRR(counter Counter, args ...string) []string {
+	resources := []string{"--resource-path", sandbox.ToolPath(filepath.Dir(filepath.Dir(h.rr)))}
+	return h.commandLine(counter, sandbox.Tool(h.rr, "--preload", sandbox.Softticks), sandbox.Tool(h.rr), append(resources, args...))
+}
+
+func (h *Host) commandLine(counter Counter, preloaded, plain, args []string) []string {
+	argv := plain
 	if counter == Software {
 		// softticks imitates this model's counter, whatever the CPU is.
-		argv = []string{"/usr/bin/env", "LD_PRELOAD=" + sandbox.Softticks, h.rr, "-A", "skylake"}
+		argv = append(preloaded, "-A", "skylake")
 	} else if h.microarch != "" {
 		argv = append(argv, "-A", h.microarch)
 	}
 	return slices.Concat(argv, []string{"--non-interactive"}, args)
+}
+
+// Check returns nil if recordings can use a counter, and otherwise why not.
+func (h *Host) Check(ctx context.Context, box *sandbox.Sandbox, counter Counter) error {
+	if counter == h.Counter {
+		return nil
+	}
+	return h.tryReliably(ctx, box, counter)
 }

@@ -38,7 +38,7 @@ var (
 )
 
 func newHost(cfg config.Config) *Host {
-	return &Host{microarch: cfg.Microarch, recordings: map[int]int{}, lastCPU: rand.N(len(AllowedCPUs()))}
+	return &Host{microarch: cfg.Microarch, buffered: cfg.SyscallBuffer, recordings: map[int]int{}, lastCPU: rand.N(len(AllowedCPUs()))}
 }
 
 // Probe records and replays a small program to choose the counter: hardware if

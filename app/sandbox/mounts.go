@@ -16,12 +16,18 @@ func (s *Sandbox) mounts(spec Spec) []string {
 	memory := strconv.FormatInt(s.cfg.MaxMemory, 10)
 	args := []string{
 		"--ro-bind", filepath.Join(s.userland, "usr"), "/usr",
+		"--ro-bind", filepath.Join(s.userland, "usr"), Tools,
 		"--symlink", "usr/bin", "/bin", "--symlink", "usr/sbin", "/sbin",
 		"--symlink", "usr/lib", "/lib", "--symlink", "usr/lib64", "/lib64",
 		"--proc", "/proc", "--dev", "/dev",
 		"--perms", "1777", "--size", memory, "--tmpfs", "/dev/shm",
 		"--perms", "1777", "--size", memory, "--tmpfs", "/tmp",
 		"--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu",
+		// rr reads freeze_on_smi and the kinds of core here. The first holds links to the others.
+		"--ro-bind-try", "/sys/bus/event_source/devices", "/sys/bus/event_source/devices",
+		"--ro-bind-try", "/sys/devices/cpu", "/sys/devices/cpu",
+		"--ro-bind-try", "/sys/devices/cpu_core", "/sys/devices/cpu_core",
+		"--ro-bind-try", "/sys/devices/cpu_atom", "/sys/devices/cpu_atom",
 		"--ro-bind-try", s.cfg.Softticks, Softticks,
 	}
 	for _, name := range etcEntries {

@@ -1,10 +1,13 @@
 package traces
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/rrscope/rrscope/app/host"
@@ -49,4 +52,26 @@ func (f Facts) write(dir string) error {
 		return err
 	}
 	return diskFailure(os.WriteFile(filepath.Join(dir, factsFile), append(text, '\n'), 0o400))
+}
+
+func (r *run) addOwnFiles(ctx context.Context) error {
+	h := r.draft.library.host
+	facts := Facts{
+		Counter: h.Counter, RRVersion: h.RRVersion, RecordedAt: r.started.UTC(), Cwd: r.Cwd, Attempt: r.attempt,
+		CutOffEvent: r.trace.CutOffEvent, Interrupted: r.interrupted, Warnings: slices.Clone(h.Warnings),
+	}
+	written, err := r.trace.outputSize(ctx)
+	if err != nil {
+		return err
+	}
+	// The saved output is of use only if the trace's system calls account for every byte of it.
+	if extra := r.output.Size() - written; extra > 0 {
+		facts.Warnings = append(facts.Warnings, fmt.Sprintf(
+			"The output tool cannot show %d bytes that came from rr itself or went through a reopened /dev/stdout or /dev/stderr.", extra))
+	} else if extra == 0 && !r.saved.overflowed {
+		if err := os.WriteFile(filepath.Join(r.draft.dir(), outputFile), r.saved.data, 0o400); err != nil {
+			return diskFailure(err)
+		}
+	}
+	return facts.write(r.draft.dir())
 }

@@ -3,10 +3,8 @@ package traces
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -27,7 +25,7 @@ func (r *run) pack(ctx context.Context) error {
 	}
 	var out sandbox.Excerpt
 	spec := sandbox.Spec{Argv: l.host.RR(l.host.Counter, "pack", draftTrace), Mounts: []sandbox.Mount{r.draft.mount()}, Stdout: &out, Stderr: &out}
-	if err := l.box.Run(ctx, spec); err != nil {
+	if err := r.box.Run(ctx, spec); err != nil {
 		return host.Failure("Packing the trace", err, out.String())
 	}
 	if err := r.draft.tidy(); err != nil {
@@ -87,26 +85,4 @@ func (r *run) changedFile(ctx context.Context) (string, error) {
 		}
 	}
 	return "", nil
-}
-
-func (r *run) addOwnFiles(ctx context.Context) error {
-	h := r.draft.library.host
-	facts := Facts{
-		Counter: h.Counter, RRVersion: h.RRVersion, RecordedAt: r.started.UTC(), Cwd: r.Cwd, Attempt: r.attempt,
-		CutOffEvent: r.trace.CutOffEvent, Interrupted: r.interrupted, Warnings: slices.Clone(h.Warnings),
-	}
-	written, err := r.trace.outputSize(ctx)
-	if err != nil {
-		return err
-	}
-	// The saved output is of use only if the trace's system calls account for every byte of it.
-	if extra := r.output.Size() - written; extra > 0 {
-		facts.Warnings = append(facts.Warnings, fmt.Sprintf(
-			"The output tool cannot show %d bytes that came from rr itself or went through a reopened /dev/stdout or /dev/stderr.", extra))
-	} else if extra == 0 && !r.saved.overflowed {
-		if err := os.WriteFile(filepath.Join(r.draft.dir(), outputFile), r.saved.data, 0o400); err != nil {
-			return diskFailure(err)
-		}
-	}
-	return facts.write(r.draft.dir())
 }

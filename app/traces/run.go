@@ -33,6 +33,7 @@ const (
 // run is one attempt to record a command.
 type run struct {
 	plan
+	box     *sandbox.Sandbox // with the root that the program runs on
 	draft   *draft
 	attempt int
 
