@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -80,6 +81,7 @@ func NewClient(input io.Writer, output io.Reader, interrupt func(), grace time.D
 func (c *Client) Close() { close(c.closed) }
 
 func (c *Client) read(output io.Reader) {
+	defer survive()
 	defer close(c.lines)
 	scanner := bufio.NewScanner(output)
 	scanner.Buffer(nil, maxLine)
@@ -89,6 +91,13 @@ func (c *Client) read(output io.Reader) {
 		case <-c.closed:
 			return
 		}
+	}
+}
+
+// survive, when deferred, keeps a panic in one of the caller's streams from ending its program.
+func survive() {
+	if cause := recover(); cause != nil {
+		slog.Error("a stream of gdb's panicked", "panic", cause)
 	}
 }
 
@@ -147,7 +156,10 @@ func (c *call) send(command string) error {
 	token := strconv.FormatUint(c.token, 10)
 	// A stuck gdb fills the pipe, and that must not stop the wait below from timing out.
 	if len(command) > 4096 {
-		go func() { _, _ = io.WriteString(c.input, token+command+"\n") }()
+		go func() {
+			defer survive()
+			_, _ = io.WriteString(c.input, token+command+"\n")
+		}()
 	} else if _, err := io.WriteString(c.input, token+command+"\n"); err != nil {
 		return fmt.Errorf("%w: %w", ErrClosed, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/rrscope/rrscope/app/caller"
+	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/web/tools"
 )
 
@@ -48,7 +49,7 @@ func (s *Server) streamable(offered []tools.Tool) http.Handler {
 	}
 	s.addResources(server)
 	addPrompts(server)
-	server.AddReceivingMiddleware(routeEveryName, listInOrder(offered))
+	server.AddReceivingMiddleware(survivePanics, routeEveryName, listInOrder(offered))
 	// The gate has already checked Host and Origin, also where the SDK would not.
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
 		&mcp.StreamableHTTPOptions{Stateless: true, DisableLocalhostProtection: true})
@@ -62,6 +63,14 @@ func describeTool(tool tools.Tool) *mcp.Tool {
 		Name: tool.Name, Description: tool.Description,
 		InputSchema: json.RawMessage(input), OutputSchema: json.RawMessage(output),
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: tool.ReadOnly, DestructiveHint: &tool.Destructive, OpenWorldHint: new(false)},
+	}
+}
+
+// survivePanics is needed because the SDK runs handlers in goroutines of its own, out of Echo's reach.
+func survivePanics(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (_ mcp.Result, err error) {
+		defer fault.Recover(&err)
+		return next(ctx, method, request)
 	}
 }
 

@@ -99,7 +99,12 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() {
+		var err error
+		defer func() { failed <- err }()
+		defer fault.Recover(&err)
+		err = server.Serve(listener)
+	}()
 	var err error
 	select {
 	case err = <-failed:

@@ -4,8 +4,6 @@ package jobs
 import (
 	"context"
 	"encoding/json"
-	"log/slog"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/rrscope/rrscope/app/caller"
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/view"
 )
 
@@ -69,21 +68,15 @@ func (j *Jobs) Start(ctx context.Context, sessionID string, work Work) (*Job, er
 	ctx, job.cancel = context.WithCancelCause(caller.WithProgress(context.WithoutCancel(ctx), job.report))
 	j.byID[job.ID] = job
 	j.running++
-	go func() {
+	safely.Go(func() {
 		defer j.finish(job)
 		job.run(ctx, work)
-	}()
+	})
 	return job, nil
 }
 
 func (job *Job) run(ctx context.Context, work Work) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			slog.Error("a call panicked", "panic", cause, "stack", string(debug.Stack()))
-			job.err = fault.New(fault.Internal, "This call hit a bug in rrscope: %v.", cause).
-				Then("Other calls are not affected. The service's log has the details.")
-		}
-	}()
+	defer fault.Recover(&job.err)
 	job.reply, job.err = work(ctx)
 	if job.err != nil && ctx.Err() != nil && fault.CodeOf(job.err) == fault.Internal {
 		job.err = context.Cause(ctx) // says more than "context canceled"
@@ -106,14 +99,14 @@ func (j *Jobs) Keep(job *Job) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	job.kept, j.byID[job.ID] = true, job
-	go func() {
+	safely.Go(func() {
 		<-job.done
-		time.AfterFunc(keepResult, func() {
+		time.AfterFunc(keepResult, safely.Func(func() {
 			j.mu.Lock()
 			defer j.mu.Unlock()
 			delete(j.byID, job.ID)
-		})
-	}()
+		}))
+	})
 }
 
 // Find returns a job that is running or was kept.

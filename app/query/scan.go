@@ -6,13 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
-	"runtime/debug"
 	"sync"
 	"time"
 
 	"github.com/rrscope/rrscope/app/caller"
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/view"
 	"github.com/rrscope/rrscope/store"
@@ -122,15 +121,9 @@ func (c *scan) yield() {
 
 func (c *scan) run(ctx context.Context, body search) error {
 	ended := make(chan error, 1)
-	go func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				slog.Error("a scan panicked", "panic", cause, "stack", string(debug.Stack()))
-				ended <- fault.New(fault.Internal, "This query hit a bug in rrscope: %v.", cause)
-			}
-		}()
-		ended <- body(context.WithValue(ctx, yieldKey{}, c.yield), c)
-	}()
+	safely.Go(func() {
+		ended <- safely.Do(func() error { return body(context.WithValue(ctx, yieldKey{}, c.yield), c) })
+	})
 	ticker := time.NewTicker(flushEvery)
 	defer ticker.Stop()
 	for {
@@ -165,14 +158,14 @@ func (s *Service) join(ctx context.Context, q question, sessionID string, body s
 	background, leave := s.sessions.Track(context.Background(), session.Ref{SessionID: sessionID})
 	background, c.cancel = context.WithCancelCause(background)
 	s.scans[q] = c
-	s.running.Go(func() {
+	s.running.Go(safely.Func(func() {
 		defer leave()
-		c.err = c.run(background, body)
+		c.err = safely.Do(func() error { return c.run(background, body) })
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.scans, q)
 		close(c.done)
-	})
+	}))
 	return c, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/rsp"
 )
 
@@ -12,10 +13,10 @@ import (
 // A trap whose condition fails is slow and silent, so only the clock can tell that one is hit too often.
 func (r *Replay) RunFor(ctx context.Context, patience time.Duration, direction Direction, traps rsp.Traps) (rsp.Stop, error) {
 	halted := make(chan struct{})
-	timer := time.AfterFunc(patience, func() {
+	timer := time.AfterFunc(patience, safely.Func(func() {
 		defer close(halted)
 		r.rr.Halt()
-	})
+	}))
 	stop, err := r.Run(direction, traps)
 	if timer.Stop() {
 		return stop, err

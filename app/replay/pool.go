@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/traces"
 )
 
@@ -126,7 +127,11 @@ func (p *Pool) fill(ctx context.Context, s *slot, owner string, target Target) (
 		}
 		old.Close()
 	}
-	replay, err := p.launcher.Launch(ctx, target)
+	var replay *Replay
+	err := safely.Do(func() (err error) { // a panic must not cost the slot
+		replay, err = p.launcher.Launch(ctx, target)
+		return err
+	})
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err == nil && p.closed {
@@ -181,18 +186,21 @@ func (p *Pool) release(s *slot, remember bool) {
 // tendAfter does work on a slot that stays idle for the delay. It needs the lock.
 func (p *Pool) tendAfter(s *slot, delay time.Duration, work func(*Replay)) {
 	var timer *time.Timer
-	timer = time.AfterFunc(delay, func() {
+	timer = time.AfterFunc(delay, safely.Func(func() {
 		p.mu.Lock()
 		idle := s.timer == timer && !s.busy
 		if idle {
 			s.busy, s.tending = true, true
 		}
 		p.mu.Unlock()
-		if idle {
-			work(s.replay)
-			p.release(s, false)
+		if !idle {
+			return
 		}
-	})
+		defer p.release(s, false)
+		if safely.Do(func() error { work(s.replay); return nil }) != nil {
+			s.replay.Discard()
+		}
+	}))
 	s.timer = timer
 }
 

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"unicode"
 
+	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/rsp"
 )
 
@@ -31,11 +33,12 @@ type proxy struct {
 	origin    *Position // where the command began
 	refused   bool      // rr had no room for a watchpoint
 
-	calls atomic.Int64 // changes when a gdb command starts or ends
+	calls atomic.Int64 // rises when a gdb command starts or ends, so it is odd during one
 }
 
 // serveGDB answers gdb's packets until either side is gone.
 func (r *Replay) serveGDB(listener net.Listener) {
+	defer fault.Recover(nil)
 	defer r.Close()
 	socket, err := accept(listener)
 	if err != nil {
@@ -60,7 +63,11 @@ func (r *Replay) serveGDB(listener net.Listener) {
 		case <-r.closed:
 			return
 		}
-		reply, err := r.answer(packet)
+		var reply string
+		err = safely.Do(func() (err error) { // send waits for the turn, even after a panic
+			reply, err = r.answer(packet)
+			return err
+		})
 		r.gdbTurn <- struct{}{}
 		if err != nil || conn.Write(reply) != nil {
 			return

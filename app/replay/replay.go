@@ -19,6 +19,7 @@ import (
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/host"
+	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/app/sandbox"
@@ -119,15 +120,13 @@ func (r *Replay) Discard() { r.broken.Store(true) }
 // guard makes the end of ctx stop whatever the replay is doing, by force if need be.
 func (r *Replay) guard(ctx context.Context) (release func()) {
 	released, over := make(chan struct{}), make(chan struct{})
-	unwatch := context.AfterFunc(ctx, func() {
+	unwatch := context.AfterFunc(ctx, safely.Func(func() {
 		defer close(over)
+		// Set first, because Halt itself waits for an rr that has stopped reading.
+		defer time.AfterFunc(killAfter, safely.Func(r.Close)).Stop()
 		r.rr.Halt()
-		select {
-		case <-released:
-		case <-time.After(killAfter):
-			r.Close()
-		}
-	})
+		<-released
+	}))
 	r.guards++
 	return func() {
 		defer func() { r.guards-- }()
@@ -144,11 +143,14 @@ func (r *Replay) guard(ctx context.Context) (release func()) {
 // nudge interrupts a gdb that is busy by itself: in a long search, a script or a shell command.
 func (r *Replay) nudge() {
 	call := r.proxy.calls.Load()
-	time.AfterFunc(nudgeAfter, func() {
+	if call%2 == 0 {
+		return // not from send, so the replay is still starting: it has no rr yet, and Launch closes it
+	}
+	time.AfterFunc(nudgeAfter, safely.Func(func() {
 		if r.proxy.calls.Load() == call && !r.rr.Running() {
 			r.process.Signal(syscall.SIGINT)
 		}
-	})
+	}))
 }
 
 // failure turns an error from rr or gdb into one for the caller, closing the replay if it is beyond use.

@@ -3,6 +3,8 @@ package replay
 import (
 	"io"
 	"sync"
+
+	"github.com/rrscope/rrscope/app/internal/safely"
 )
 
 const tailSize = 64 << 10
@@ -18,10 +20,10 @@ type tail struct {
 
 func follow(stream io.Reader) *tail {
 	t := &tail{grew: make(chan struct{}, 1), ended: make(chan struct{})}
-	go func() {
+	safely.Go(func() {
 		defer close(t.ended)
 		_, _ = io.CopyBuffer(t, struct{ io.Reader }{stream}, make([]byte, 4096))
-	}()
+	})
 	return t
 }
 

@@ -21,7 +21,10 @@ import (
 func receiveSockets(handover *os.File) (toRR, fromGDB *os.File, err error) {
 	control, size := make([]byte, unix.CmsgSpace(2*4)), 0
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		_, size, _, _, err = unix.Recvmsg(int(handover.Fd()), make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
+		err = withDescriptor(handover, func(fd int) (err error) {
+			_, size, _, _, err = unix.Recvmsg(fd, make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
+			return err
+		})
 	}
 	messages, _ := unix.ParseSocketControlMessage(control[:max(size, 0)])
 	if err != nil || len(messages) != 1 {
@@ -57,16 +60,15 @@ func accept(listener net.Listener) (*os.File, error) {
 // rrSocket is the connection to rr.
 type rrSocket struct {
 	*os.File
-	fd      int
 	partial atomic.Bool // some of the replies to the last write have been read
 }
 
 // dial connects once rr listens, which it does only on reaching the target.
 func dial(socket *os.File, stderr *tail) (*rrSocket, error) {
-	s := &rrSocket{File: socket, fd: int(socket.Fd())}
+	s := &rrSocket{File: socket}
 	for {
-		err := s.control(func() error {
-			return unix.Connect(s.fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: rrPort})
+		err := withDescriptor(socket, func(fd int) error {
+			return unix.Connect(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: rrPort})
 		})
 		if err == nil || errors.Is(err, unix.EISCONN) {
 			return s, s.enable(unix.TCP_NODELAY)
@@ -80,17 +82,17 @@ func dial(socket *os.File, stderr *tail) (*rrSocket, error) {
 	}
 }
 
-// control keeps the descriptor from being closed, and its number reused, during a call.
-func (s *rrSocket) control(call func() error) (err error) {
-	raw, closed := s.SyscallConn()
+// withDescriptor keeps a descriptor from being closed, and its number reused, during a call.
+func withDescriptor(file *os.File, call func(fd int) error) (err error) {
+	raw, closed := file.SyscallConn()
 	if closed == nil {
-		closed = raw.Control(func(uintptr) { err = call() })
+		closed = raw.Control(func(fd uintptr) { err = call(int(fd)) })
 	}
 	return errors.Join(err, closed)
 }
 
 func (s *rrSocket) enable(option int) error {
-	return s.control(func() error { return unix.SetsockoptInt(s.fd, unix.IPPROTO_TCP, option, 1) })
+	return withDescriptor(s.File, func(fd int) error { return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, option, 1) })
 }
 
 func (s *rrSocket) Write(data []byte) (int, error) {

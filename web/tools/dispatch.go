@@ -130,6 +130,7 @@ func (d *Dispatcher) run(ctx context.Context, c *pendingCall, logged <-chan stru
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() {
+		defer fault.Recover(nil)
 		job.Cancel(fault.New(fault.Conflict, "The call was cancelled, because its client went away."))
 	})()
 	if d.await(job, c.Progress, nil) {
@@ -145,6 +146,7 @@ func (d *Dispatcher) handOff(ctx context.Context, c pendingCall, job *jobs.Job, 
 	c.jobID = job.ID
 	d.unlogged.Add(1)
 	go func() {
+		defer fault.Recover(nil)
 		defer d.unlogged.Add(-1)
 		<-logged
 		reply, err := job.Result()
