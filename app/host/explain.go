@@ -98,9 +98,12 @@ var knownFailures = []known{
 	when(`SpecLockMap`, zenWarning),
 }
 
+var softticksWarning = regexp.MustCompile(`(?m)^softticks: warning: .*`)
+
 // Explain gives the cause and the fix of a failure that rr, softticks or bubblewrap
 // reported on stderr. It returns nil if it does not know the failure.
 func Explain(rrStderr string) *fault.Error {
+	rrStderr = softticksWarning.ReplaceAllString(rrStderr, "")
 	for _, failure := range knownFailures {
 		if match := failure.pattern.FindStringSubmatchIndex(rrStderr); match != nil {
 			fill := func(text string) string {

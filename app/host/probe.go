@@ -38,7 +38,10 @@ var (
 )
 
 func newHost(cfg config.Config) *Host {
-	return &Host{microarch: cfg.Microarch, buffered: cfg.SyscallBuffer, recordings: map[int]int{}, lastCPU: rand.N(len(AllowedCPUs()))}
+	return &Host{
+		microarch: cfg.Microarch, buffered: cfg.SyscallBuffer,
+		verdicts: map[Counter]verdict{}, recordings: map[int]int{}, lastCPU: rand.N(len(AllowedCPUs())),
+	}
 }
 
 // Probe records and replays a small program to choose the counter: hardware if
@@ -119,7 +122,12 @@ func (h *Host) try(ctx context.Context, box *sandbox.Sandbox, counter Counter) (
 			return nil, failure
 		}
 	}
-	return h.recordAndReplay(ctx, box, counter)
+	if warnings, err = h.recordAndReplay(ctx, box, counter); err == nil {
+		h.mutex.Lock()
+		defer h.mutex.Unlock()
+		h.verdicts[counter] = verdict{warnings: warnings}
+	}
+	return warnings, err
 }
 
 func (h *Host) recordAndReplay(ctx context.Context, box *sandbox.Sandbox, counter Counter) (warnings []string, err error) {

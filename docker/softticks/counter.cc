@@ -32,10 +32,6 @@ void silence_stops_of_few_threads() {
 }  // namespace
 
 long Counter::open(const perf_event_attr& attr, pid_t tid) {
-  if (attr.config & kInTransaction) {
-    errno = EINVAL;
-    return -1;
-  }
   bool self_check = tid == 0;
   int ends[2];
   if (pipe2(ends, O_CLOEXEC)) return -1;
@@ -45,7 +41,8 @@ long Counter::open(const perf_event_attr& attr, pid_t tid) {
   counter.alarm_fd = ends[1];
   counter.period = attr.sample_period;
   if (self_check) {  // rr expects its branches counted and a readable descriptor
-    counter.count = kSelfCheckBranches;
+    // rr does without a transaction counter that reads zero. A refusal makes it warn on a CPU with HLE.
+    counter.count = attr.config & kInTransaction ? 0 : kSelfCheckBranches;
     if (attr.sample_period == kSelfCheckBranches - 1) counter.raw_ioctls.emplace();
     if (write(counter.alarm_fd, "", 1) != 1) die("cannot answer rr's self-check");
   } else if (attr.sample_period) {

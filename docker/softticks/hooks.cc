@@ -11,6 +11,7 @@
 #include "counter.h"
 #include "process.h"
 #include "run.h"
+#include "startup.h"
 #include "tracee.h"
 
 #define HOOK extern "C" __attribute__((visibility("default")))
@@ -32,11 +33,8 @@ bool missed_alarm() {
   return timer_armed && getitimer(ITIMER_REAL, &left) == 0 && !timerisset(&left.it_value);
 }
 
-// Keeps the library out of the programs that rr records and out of gdb.
 __attribute__((constructor)) void initialize() {
-  step_only = getenv("SOFTTICKS_STEP");
-  unsetenv("SOFTTICKS_STEP");
-  unsetenv("LD_PRELOAD");
+  start_up();
   pthread_atfork(nullptr, nullptr, [] { is_tracer = false; });
 }
 
@@ -77,7 +75,7 @@ HOOK long syscall(long number, ...) noexcept {
   long args[6];
   for (long& arg : args) arg = va_arg(list, long);
   va_end(list);
-  if (number == SYS_perf_event_open) {
+  if (number == SYS_perf_event_open && !hardware_counter) {
     const auto& attr = *reinterpret_cast<perf_event_attr*>(args[0]);
     if (attr.type == PERF_TYPE_RAW || attr.type == PERF_TYPE_HARDWARE) {
       is_tracer = true;

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "process.h"
+#include "startup.h"
 #include "tracee.h"
 
 namespace softticks {

@@ -14,9 +14,6 @@
 
 namespace softticks {
 
-// Selects the slow reference that the translator is tested against.
-inline bool step_only = false;
-
 // Does what ptrace(2) does for a request that resumes a thread.
 long resume(int request, pid_t tid, u64 signal);
 

@@ -1,0 +1,83 @@
+#include "startup.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sysexits.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <string>
+#include <string_view>
+
+#include "common.h"
+
+namespace softticks {
+namespace {
+
+int program_stdout = -1;
+int program_stderr = -1;
+
+void give_back(int original, int fd) {
+  if (original < 0) {
+    REAL(close)(fd);
+  } else {
+    dup2(original, fd);
+  }
+}
+
+// rr starts the program by fork, so its child takes the original descriptors back.
+void divert_output(std::string_view number) {
+  int fd = -1;
+  const char* end = std::from_chars(number.begin(), number.end(), fd).ptr;
+  if (end != number.end() || fd <= STDERR_FILENO || fcntl(fd, F_GETFD) < 0) {
+    fputs("softticks: SOFTTICKS_RR_OUTPUT must be the number of an open descriptor above 2\n", stderr);
+    _exit(EX_USAGE);
+  }
+  program_stdout = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  program_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  if (dup2(fd, STDOUT_FILENO) < 0 || dup2(fd, STDERR_FILENO) < 0) die("cannot divert rr's output");
+  REAL(close)(fd);
+  pthread_atfork(nullptr, nullptr, [] {
+    give_back(program_stdout, STDOUT_FILENO);
+    give_back(program_stderr, STDERR_FILENO);
+  });
+}
+
+// Other entries are the program's, as all are when the loader's --preload brought us in.
+void leave_preload_list() {
+  const char* list = getenv("LD_PRELOAD");
+  Dl_info self;
+  if (!list || !dladdr(reinterpret_cast<void*>(start_up), &self)) return;
+  std::string others;
+  bool listed = false;
+  for (const char* entry = list; *entry; entry += strspn(entry, ": ")) {
+    std::string name(entry, strcspn(entry, ": "));
+    entry += name.size();
+    if (name == self.dli_fname || name == basename(self.dli_fname)) {
+      listed = true;
+    } else if (!name.empty()) {
+      others += (others.empty() ? "" : ":") + name;
+    }
+  }
+  if (listed) others.empty() ? unsetenv("LD_PRELOAD") : setenv("LD_PRELOAD", others.c_str(), 1);
+}
+
+void remove_own_variables() {
+  char** kept = environ;
+  for (char** variable = environ; *variable; variable++) {
+    if (!std::string_view(*variable).starts_with("SOFTTICKS_")) *kept++ = *variable;
+  }
+  *kept = nullptr;
+}
+
+}  // namespace
+
+void start_up() {
+  step_only = getenv("SOFTTICKS_STEP");
+  hardware_counter = getenv("SOFTTICKS_HARDWARE");
+  if (const char* number = getenv("SOFTTICKS_RR_OUTPUT")) divert_output(number);
+  leave_preload_list();
+  remove_own_variables();
+}
+
+}  // namespace softticks
