@@ -74,9 +74,9 @@ func (s *Server) routes(stopping context.Context) http.Handler {
 	e.Use(cancelWith(stopping))
 	e.GET("/healthz", s.health)
 	e.GET("/metrics", echo.WrapHandler(s.metrics()), s.gate.RequireBearer)
-	mcp := s.mcpHandler()
+	mcp, requests := s.mcpHandler(), &openRequests{}
 	for _, path := range []string{"/mcp", "/mcp/"} {
-		e.Any(path, mcp, s.gate.RequireBearer, s.gate.LimitJSON)
+		e.Any(path, mcp, s.gate.RequireBearer, s.gate.LimitJSON, requests.track)
 	}
 	s.mountREST(e.Group("/api", s.gate.RequireBearer))
 	dashboard.Mount(e, dashboard.Deps{

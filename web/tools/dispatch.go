@@ -131,13 +131,20 @@ func (d *Dispatcher) run(ctx context.Context, c *pendingCall, logged <-chan stru
 	}
 	defer context.AfterFunc(ctx, func() {
 		defer fault.Recover(nil)
-		job.Cancel(fault.New(fault.Conflict, "The call was cancelled, because its client went away."))
+		job.Cancel(whyCancelled(ctx))
 	})()
 	if d.await(job, c.Progress, nil) {
 		return job.Result()
 	}
 	d.handOff(ctx, *c, job, logged)
 	return c.running(job)
+}
+
+func whyCancelled(ctx context.Context) error {
+	if cause := context.Cause(ctx); fault.CodeOf(cause) != fault.Internal {
+		return cause
+	}
+	return fault.New(fault.Conflict, "The call was cancelled, because its client went away.")
 }
 
 // handOff lets a job go on, and logs its result after the "running" that stands for it.

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +19,15 @@ import (
 	"github.com/rrscope/rrscope/app/testkit"
 )
 
+// BuildFlags are those that this test was built with, so that Go's cache already holds most of what a build needs.
+func BuildFlags() []string {
+	info, _ := debug.ReadBuildInfo()
+	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return []string{"-buildvcs=false", "-race"}
+	}
+	return []string{"-buildvcs=false"}
+}
+
 var buildBinary = sync.OnceValues(func() (string, error) {
 	dir := filepath.Join(testkit.Root(), "build", "test")
 	if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -25,7 +35,7 @@ var buildBinary = sync.OnceValues(func() (string, error) {
 	}
 	// Packages are tested side by side, and share the file so that it is linked once.
 	binary := filepath.Join(dir, "rrscope")
-	cmd := exec.Command("flock", dir, "go", "build", "-buildvcs=false", "-o", binary, "./cmd/rrscope")
+	cmd := exec.Command("flock", slices.Concat([]string{dir, "go", "build", "-o", binary}, BuildFlags(), []string{"./cmd/rrscope"})...)
 	cmd.Dir = testkit.Root()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, out)
@@ -54,7 +64,7 @@ func Environment(cfg config.Config) []string {
 	} {
 		env = append(env, fmt.Sprintf("RRSCOPE_%s=%v", name, value))
 	}
-	return append(env, "_RR_TRACE_DIR=")
+	return append(env, "_RR_TRACE_DIR=", "GORACE=atexit_sleep_ms=0")
 }
 
 // Process is the real binary running `serve`, and a client of it.
@@ -62,17 +72,36 @@ type Process struct {
 	*Client
 	Config config.Config
 
-	env    []string
-	cmd    *exec.Cmd
-	output *transcript
-	ended  chan struct{}
+	binary  string
+	env     []string
+	cmd     *exec.Cmd
+	outputs []*transcript // one for each start
+	ended   chan struct{}
 }
 
 // StartProcess runs the real binary on a loopback port until the test ends. It records no example
 // and accepts Token, unless env, a list of NAME=value, says otherwise.
+// A panic or a data race in it fails the test.
 func StartProcess(t testing.TB, cfg config.Config, env ...string) *Process {
 	t.Helper()
-	p := &Process{Config: cfg, env: env}
+	p := StartBinary(t, Binary(t), cfg, env...)
+	t.Cleanup(func() {
+		p.Kill()
+		for _, output := range p.outputs {
+			if at := bugReport.FindStringIndex(output.String()); at != nil {
+				t.Errorf("the service reported a bug:\n%.6000s", output.String()[at[0]:])
+			}
+		}
+	})
+	return p
+}
+
+var bugReport = regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: |.* panicked")`)
+
+// StartBinary is StartProcess for another build, such as an earlier release. Its bugs are not the test's.
+func StartBinary(t testing.TB, binary string, cfg config.Config, env ...string) *Process {
+	t.Helper()
+	p := &Process{Config: cfg, binary: binary, env: env}
 	t.Cleanup(p.Kill)
 	found := p.start(t, "127.0.0.1:0")
 	p.Client = Connect(t, found[1], found[2])
@@ -83,12 +112,12 @@ var readyLine = regexp.MustCompile(`(?s)Dashboard +(http://[^/\s]+)(?:/signin\?t
 
 func (p *Process) start(t testing.TB, address string) (found []string) {
 	t.Helper()
-	cmd, output, ended := exec.Command(Binary(t), "serve"), &transcript{grew: make(chan struct{}, 1)}, make(chan struct{})
+	cmd, output, ended := exec.Command(p.binary, "serve"), &transcript{grew: make(chan struct{}, 1)}, make(chan struct{})
 	cmd.Env = slices.Concat(Environment(p.Config), []string{"RRSCOPE_ADDR=" + address, "RRSCOPE_TOKEN=" + Token, "RRSCOPE_EXAMPLE=false"}, p.env)
 	cmd.Stdout, cmd.Stderr = output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	must(t, cmd.Start())
-	p.cmd, p.output, p.ended = cmd, output, ended
+	p.cmd, p.outputs, p.ended = cmd, append(p.outputs, output), ended
 	go func() {
 		_ = cmd.Wait() // Terminate reads how it ended
 		close(ended)
@@ -112,7 +141,7 @@ func (p *Process) start(t testing.TB, address string) (found []string) {
 func (p *Process) Pid() int { return p.cmd.Process.Pid }
 
 // Output returns what the service has printed and logged since its last start.
-func (p *Process) Output() string { return p.output.String() }
+func (p *Process) Output() string { return p.outputs[len(p.outputs)-1].String() }
 
 // Kill sends SIGKILL and waits for the end.
 func (p *Process) Kill() {

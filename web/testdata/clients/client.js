@@ -1,6 +1,7 @@
 // Uses the service through the official TypeScript client, which checks each reply against the tool's output schema.
 // usage: node client.js http URL TOKEN | node client.js stdio COMMAND...
 import assert from "node:assert/strict";
+import { setTimeout } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
@@ -37,6 +38,14 @@ assert.ok((await call("backtrace", { session_id })).frames.length > 0);
 const { contents } = await client.readResource({ uri: `rr://sessions/${session_id}` });
 assert.equal(JSON.parse(contents[0].text).session_id, session_id);
 await call("session_close", { session_id });
+
+// Over HTTP this client cancels by a notification alone, and keeps the request's connection open.
+const impatience = new AbortController();
+await assert.rejects(call("record", { command: ["sleep", "600"] }, { signal: impatience.signal, onprogress: () => impatience.abort() }));
+const recording = async () => (await call("traces_list", {})).traces.some((entry) => entry.state === "recording");
+for (const deadline = Date.now() + 30_000; await recording(); await setTimeout(20)) {
+  assert.ok(Date.now() < deadline, "the cancelled recording goes on");
+}
 
 const failure = await client.callTool({ name: "print", arguments: {} });
 assert.match(failure.content[0].text, /^Input validation error: /);
