@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rrscope/rrscope/app/internal/verdict"
 )
 
 // Index is who ran in a recording, when, and how each ended. Do not modify it.
@@ -15,6 +18,9 @@ type Index struct {
 	Processes []*Process // in order of creation; the first is the root
 	LastEvent int64
 	Duration  time.Duration
+
+	refusals []refusal
+	verdict  *atomic.Pointer[verdict.Verdict] // once it is known
 }
 
 // Process is one recorded process.
@@ -25,6 +31,10 @@ type Process struct {
 	Images     []Image
 	Threads    []Thread // in order of creation, the leader first
 	Fatal      *Signal  // the signal that killed it; nil for SIGKILL, which rr never sees arrive
+	ExitedBy   int      // the thread that called exit_group, or 0
+	ExitedAt   int64    // the event of that call
+
+	mergedOutput bool // it or an ancestor made stderr a copy of stdout
 }
 
 // Exit is how a process ended. Signal is 0 if it exited by itself.

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"iter"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/verdict"
 	"github.com/rrscope/rrscope/app/rrtrace"
 )
 
@@ -102,6 +104,7 @@ func (t *Trace) buildIndex() (*Index, error) {
 		return nil, t.unreadable(err)
 	}
 	index := b.Index
+	index.verdict = &atomic.Pointer[verdict.Verdict]{}
 	return &index, nil
 }
 
@@ -123,6 +126,7 @@ func (b *indexer) addTask(event rrtrace.TaskEvent) {
 		source := imageRef{parent.process, len(parent.process.Images) - 1}
 		child := b.addProcess(event, parent.process.Pid)
 		child.Images, b.forks[child] = []Image{{Forked: true}}, source
+		child.mergedOutput = parent.process.mergedOutput
 	case event.Kind == rrtrace.TaskExec && self != nil:
 		b.execs[execKey{event.Event, event.ExeBase}] = imageRef{self.process, len(self.process.Images)}
 		self.process.Images = append(self.process.Images, Image{Event: event.Event, Exe: event.File, Args: event.Args})
@@ -164,6 +168,20 @@ func (b *indexer) addFrame(frame rrtrace.Frame) {
 		self.lastSignal = &Signal{frame.Event, frame.Tid, info.Number, info.Code, info.Address, info.SenderPid}
 	case frame.Kind == rrtrace.SignalDelivery && info.Fatal && self.process.Fatal == nil:
 		self.process.Fatal = self.lastSignal
+	case frame.Kind == rrtrace.Syscall && frame.X8664:
+		b.addSyscall(frame, self.process)
+	}
+}
+
+func (b *indexer) addSyscall(frame rrtrace.Frame, p *Process) {
+	switch args := frame.Regs.Args; {
+	case frame.Syscall == syscall.SYS_EXIT_GROUP && p.ExitedBy == 0:
+		p.ExitedBy, p.ExitedAt = frame.Tid, frame.Event
+	case frame.State != rrtrace.Exiting:
+	case frame.Syscall == syscall.SYS_DUP2 || frame.Syscall == syscall.SYS_DUP3:
+		p.mergedOutput = p.mergedOutput || (int32(args[0]) == 1 && int32(args[1]) == 2)
+	default:
+		b.noteRefusal(frame, p)
 	}
 }
 

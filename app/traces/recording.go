@@ -4,22 +4,26 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
-	"syscall"
 	"unicode/utf8"
 
 	"github.com/rrscope/rrscope/app/host"
+	"github.com/rrscope/rrscope/app/internal/verdict"
 	"github.com/rrscope/rrscope/app/view"
 )
 
-const outputTailSize = 3000 // six times this, if it all needs escaping, still fits in a reply
+const (
+	outputTailSize = 3000 // six times this, if it all needs escaping, still fits in a reply
+	testsBudget    = 1500
+	testsNamed     = 3 // in the summary
+)
 
 // Recording is the outcome of Record. A crash is a successful recording.
 type Recording struct {
 	Trace       view.Text    `json:"trace" jsonschema:"The trace's name; null if until_failure saw no failure."`
 	Summary     string       `json:"summary"`
-	Failed      bool         `json:"failed" jsonschema:"A process crashed, the program exited non-zero, or the timeout cut it off."`
+	Failed      bool         `json:"failed" jsonschema:"A test failed, a process crashed, panicked, got a sanitizer's report or exited non-zero, or the timeout cut it off."`
+	FailedTests []string     `json:"failed_tests,omitempty" jsonschema:"The names of the first tests that failed."`
 	ExitCode    *int         `json:"exit_code" jsonschema:"Of the first process. Death by signal N is -N."`
 	Signal      view.Text    `json:"signal" jsonschema:"The signal that killed the first process."`
 	FailedPid   view.Number  `json:"failed_pid"`
@@ -38,43 +42,21 @@ type Recording struct {
 	Next        string       `json:"next"`
 }
 
-// FailedProcess returns the process to look at first, or nil if none failed: the
-// first to crash, else the root if it ended badly. What the cut-off killed did not fail.
-func (t *Trace) FailedProcess(x *Index) *Process {
-	endedBadly := func(p *Process) bool {
-		return p.Exit != nil && p.Exit.Status() != 0 && (!t.TimedOut || p.failedAt() < t.CutOffEvent)
+func (r *run) describe(ctx context.Context) (Recording, error) {
+	warnings := r.index.Interference()
+	v, err := r.verdict(ctx)
+	if ctx.Err() != nil {
+		return Recording{}, context.Cause(ctx)
+	} else if err != nil { // the trace is still worth keeping
+		v = verdict.NewJudge(r.trace.outline(r.index)).Verdict()
+		warnings = append(warnings, "Its output could not be searched for failed tests and reports, so failed goes by the exit statuses alone. diagnose tries again.")
 	}
-	crashed := slices.DeleteFunc(slices.Clone(x.Processes), func(p *Process) bool { return !endedBadly(p) || !p.crashed() })
-	if len(crashed) > 0 {
-		return slices.MinFunc(crashed, func(a, b *Process) int { return int(a.failedAt() - b.failedAt()) })
-	}
-	if root := x.Processes[0]; endedBadly(root) {
-		return root
-	}
-	return nil
-}
-
-// crashed leaves out the signals with which programs routinely stop their helpers,
-// and SIGPIPE, which ends the left side of many healthy pipelines.
-func (p *Process) crashed() bool {
-	routine := []syscall.Signal{0, syscall.SIGPIPE, syscall.SIGTERM, syscall.SIGKILL, syscall.SIGINT, syscall.SIGHUP}
-	return p.Exit != nil && !slices.Contains(routine, syscall.Signal(p.Exit.Signal))
-}
-
-func (p *Process) failedAt() int64 {
-	if p.Fatal != nil {
-		return p.Fatal.Event
-	}
-	return p.End
-}
-
-func (r *run) describe(context.Context) (Recording, error) {
-	root, failed := r.index.Processes[0], r.trace.FailedProcess(r.index)
+	root, failed := r.index.Processes[0], r.index.failed(v)
 	recording := Recording{
 		TimedOut: r.trace.TimedOut && !r.interrupted, Interrupted: r.interrupted, Attempts: r.attempt,
 		Processes: len(r.index.Processes), Events: r.index.LastEvent, DurationMS: r.index.Duration.Milliseconds(),
-		Counter: r.trace.Counter, Summary: r.summary(root, failed),
-		Next: "Nothing crashed. If the result is wrong, call session_create on the trace, or output to read what it printed.",
+		Counter: r.trace.Counter, Summary: r.summary(root, failed) + findings(v), Warnings: warnings,
+		Next: "Nothing failed. If the result is wrong, call session_create on the trace, or output to read what it printed.",
 	}
 	recording.Output, recording.OutputCut = tail(r.output.String()), r.output.Size() > outputTailSize
 	if root.Exit != nil {
@@ -86,8 +68,17 @@ func (r *run) describe(context.Context) (Recording, error) {
 	if failed != nil {
 		recording.FailedPid = view.Number(failed.Pid)
 	}
-	if recording.Failed = failed != nil || recording.TimedOut; recording.Failed || r.interrupted {
+	for _, f := range v.Tests {
+		if f.Kind != verdict.Hang || !r.interrupted {
+			recording.FailedTests = append(recording.FailedTests, view.Shorten(f.Test.Name, 200))
+		}
+	}
+	if recording.Failed = failed != nil || recording.TimedOut || recording.FailedTests != nil; recording.Failed || r.interrupted {
 		recording.Next = "Call diagnose on the trace."
+	}
+	if len(recording.FailedTests) > 1 {
+		recording.FailedTests = view.Fit(recording.FailedTests, testsBudget)
+		recording.Next = "Call diagnose on the trace. Its test argument chooses among the failed tests."
 	}
 	return recording, nil
 }
@@ -103,6 +94,34 @@ func (r *run) summary(root, failed *Process) string {
 		summary += fmt.Sprintf(" Process %d (%s) %s.", failed.Pid, programName(failed), failed.Ending())
 	}
 	return summary
+}
+
+// findings says what the exit statuses do not, in sentences that each start with a space.
+func findings(v verdict.Verdict) (text string) {
+	switch message := view.Shorten(strings.TrimSuffix(v.Report.Message, "."), 200); v.Kind {
+	case verdict.Sanitizer:
+		text = fmt.Sprintf(" A sanitizer reported: %s.", message)
+	case verdict.Panic:
+		text = fmt.Sprintf(" It panicked: %s.", message)
+	}
+	if v.Test != nil && v.Kind != verdict.FailedTest {
+		text += fmt.Sprintf(" That was in the test %s.", view.Shorten(v.Test.Name, 200))
+	}
+	var names []string
+	for _, f := range v.Tests {
+		if f.Kind == verdict.FailedTest || f.Process != v.Process {
+			names = append(names, view.Shorten(f.Test.Name, 100))
+		}
+	}
+	switch count := len(names); {
+	case count == 1:
+		text += fmt.Sprintf(" The test %s failed.", names[0])
+	case count > testsNamed:
+		text += fmt.Sprintf(" %d tests failed: %s and %d more.", count, strings.Join(names[:testsNamed], ", "), count-testsNamed)
+	case count > 0:
+		text += fmt.Sprintf(" %d tests failed: %s.", count, strings.Join(names, ", "))
+	}
+	return text
 }
 
 func programName(p *Process) string {
