@@ -10,7 +10,7 @@ import (
 )
 
 // A hybrid Intel CPU lists its performance cores here. rr 5.9 cannot count on the others.
-const performanceCoresFile = "/sys/devices/cpu_core/cpus"
+var performanceCoresFile = "/sys/devices/cpu_core/cpus"
 
 // AllowedCPUs returns the CPUs that the service and its sandboxes may run on.
 func AllowedCPUs() (cpus []int) {
@@ -33,9 +33,9 @@ func CanFaultCPUID() bool {
 	return strings.Contains(string(info), " cpuid_fault")
 }
 
-// preferListed returns the CPUs that are in a kernel list such as "0-7,16", or all if none is.
-func preferListed(cpus []int, list string) []int {
-	listed := slices.DeleteFunc(slices.Clone(cpus), func(cpu int) bool {
+// listed returns the CPUs that are in a kernel list such as "0-7,16".
+func listed(cpus []int, list string) []int {
+	return slices.DeleteFunc(slices.Clone(cpus), func(cpu int) bool {
 		for span := range strings.SplitSeq(strings.TrimSpace(list), ",") {
 			ends := strings.Split(span, "-")
 			first, err := strconv.Atoi(ends[0])
@@ -46,18 +46,24 @@ func preferListed(cpus []int, list string) []int {
 		}
 		return true
 	})
-	if len(listed) == 0 {
-		return cpus
-	}
-	return listed
+}
+
+// performanceCores returns the allowed ones, if the CPU is hybrid.
+func performanceCores() (cpus []int, hybrid bool) {
+	list, err := os.ReadFile(performanceCoresFile)
+	return listed(AllowedCPUs(), string(list)), err == nil
+}
+
+func onlyEfficiencyCores() bool {
+	cpus, hybrid := performanceCores()
+	return hybrid && len(cpus) == 0
 }
 
 func usableCPUs(counter Counter) []int {
-	if counter == Software {
-		return AllowedCPUs()
+	if cpus, _ := performanceCores(); counter != Software && len(cpus) > 0 {
+		return cpus
 	}
-	list, _ := os.ReadFile(performanceCoresFile) // absent unless the CPU is hybrid
-	return preferListed(AllowedCPUs(), string(list))
+	return AllowedCPUs()
 }
 
 // RecordFlags returns the flags of `rr record` for one recording, and a function to call when it ends.
@@ -65,6 +71,11 @@ func usableCPUs(counter Counter) []int {
 // They bind it to the least busy CPU, taking CPUs in turn. Every replay runs on
 // the CPU that recorded, and rr's own choice cannot see into other sandboxes.
 func (h *Host) RecordFlags(counter Counter) (flags []string, release func()) {
+	found, probed := h.verdictOn(counter)
+	return h.recordFlags(counter, found.unbuffered || (!probed && counter == Software && !h.buffered))
+}
+
+func (h *Host) recordFlags(counter Counter, unbuffered bool) (flags []string, release func()) {
 	cpus := usableCPUs(counter)
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
@@ -73,7 +84,7 @@ func (h *Host) RecordFlags(counter Counter) (flags []string, release func()) {
 	h.recordings[cpu]++
 	h.lastCPU = cpu
 	flags = []string{"--bind-to-cpu=" + strconv.Itoa(cpu)}
-	if counter == Software && !h.buffered {
+	if unbuffered {
 		flags = append(flags, "--no-syscall-buffer")
 	}
 	return flags, func() {

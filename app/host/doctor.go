@@ -44,6 +44,15 @@ func (r *Report) add(name string, optional bool, err error, detail string) (ok b
 	return check.OK
 }
 
+func (r *Report) addCounter(ctx context.Context, h *Host, box *sandbox.Sandbox, counter Counter, optional bool) (ok bool) {
+	found, err := h.tryReliably(ctx, box, counter)
+	detail := append([]string{"A program was recorded and replayed."}, found.warnings...)
+	if counter == Hardware && found.unbuffered {
+		detail = append(detail, withoutBuffer.Error())
+	}
+	return r.add(string(counter)+" counter", optional, err, strings.Join(detail, " "))
+}
+
 // Doctor tries, for real, everything that the service needs from the machine.
 // It stops at a failure that would make the later checks fail too.
 func Doctor(ctx context.Context, cfg config.Config) (report Report) {
@@ -64,11 +73,10 @@ func Doctor(ctx context.Context, cfg config.Config) (report Report) {
 	if err = h.findRR(ctx, box); !report.add("rr", false, err, "Version "+h.RRVersion+".") {
 		return report
 	}
-	const passed = "A program was recorded and replayed."
 	forced := Counter(strings.ToLower(strings.TrimSpace(cfg.Counter)))
-	hardware := report.add("hardware counter", forced != Hardware, h.tryReliably(ctx, box, Hardware), passed)
+	hardware := report.addCounter(ctx, h, box, Hardware, forced != Hardware)
 	softwareUnused := forced == Hardware || (hardware && forced != Software)
-	report.add("software counter", softwareUnused, h.tryReliably(ctx, box, Software), passed)
+	report.addCounter(ctx, h, box, Software, softwareUnused)
 	report.add("CPUs", true, nil, describeCPUs())
 	return report
 }

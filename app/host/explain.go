@@ -13,12 +13,25 @@ import (
 const (
 	orSoftware    = " Or set RRSCOPE_COUNTER=software, which needs no counter."
 	paranoidCause = "The host's kernel.perf_event_paranoid setting (%s) denies the hardware counter."
-	paranoidFix   = "On the host, not in the container, run `sudo sysctl kernel.perf_event_paranoid=1`." + orSoftware
-	newerRR       = "put a newer rr at /usr/local/bin/rr in the image"
-	replayThere   = "Replay it on the machine that recorded it, or record it again here. Between Intel machines, " +
+	lowerParanoid = "On the host, not in the container, run `echo kernel.perf_event_paranoid=1 | sudo tee /etc/sysctl.d/99-rrscope.conf && " +
+		"sudo sysctl -p /etc/sysctl.d/99-rrscope.conf`, which lasts across reboots."
+	paranoidFix = lowerParanoid + " A privileged container does not help." + orSoftware
+	newerRR     = "put a newer rr at /usr/local/bin/rr in the image"
+	replayThere = "Replay it on the machine that recorded it, or record it again here. Between Intel machines, " +
 		"run `rr cpufeatures` here and pass the flags it prints to `rr record` there."
 	packThere = "Run `rr pack` on the machine that recorded it, straight after recording, or record it again."
 )
+
+// What to say of a trace for which LacksRandomValues holds.
+const (
+	RandomCause = "The program ran RDRAND or RDSEED, whose values this trace lacks, so whatever depends on them differs in every replay."
+	RandomFix   = `Record it again with counter="software", which makes RDRAND repeatable.`
+)
+
+// LacksRandomValues reports whether softticks said, in a replay, that the program drew values that were not recorded.
+func LacksRandomValues(rrStderr string) bool {
+	return strings.Contains(rrStderr, "softticks: warning: The program ran RDRAND or RDSEED, whose values this trace lacks")
+}
 
 func unavailable(cause, fix string) *fault.Error {
 	return &fault.Error{Code: fault.Unavailable, Cause: cause, Next: fix}
@@ -31,7 +44,25 @@ var (
 		"Turn on the hypervisor's virtual PMU for faster recording."+orSoftware)
 	zenWarning = unavailable("This AMD Zen CPU has speculative locking (SpecLockMap) on, so its counter miscounts and replays may diverge.",
 		"Run rr's zen_workaround.py on the physical host; see https://github.com/rr-debugger/rr/wiki/Zen."+orSoftware)
+	efficiencyCore = unavailable("rr has to run on an efficiency core of this hybrid CPU, whose counter it cannot use.",
+		"Let the container use a performance core (see /sys/devices/cpu_core/cpus). Record a trace from elsewhere again, "+
+			"with `rr record --bind-to-cpu` naming one."+orSoftware)
+	withoutBuffer = unavailable("rr's system call buffer does not work here, so programs that make many system calls record more slowly. "+
+		"Before Linux 6.10 it needs a kernel.perf_event_paranoid of 1.", lowerParanoid)
+	countedNothing = when(`counter (?:seems to not|doesn't seem to) be working`, noCounter)
+	noLibrary      = when(`softticks\.so.*cannot be preloaded`, unavailable(
+		"The library that rr needs here, softticks.so, is missing.", "Use the container, or `make run`, which builds it."))
 )
+
+// doubts are what rr says of a hardware counter that it goes on to use.
+var doubts = []known{
+	when(`SpecLockMap`, zenWarning),
+	when(`freeze_on_smi`, unavailable("This Intel CPU's counter keeps running during firmware interrupts, so a replay may now and then diverge.",
+		"On the host, run `echo 'w /sys/devices/cpu/freeze_on_smi - - - - 1' | sudo tee /etc/tmpfiles.d/rrscope.conf && "+
+			"sudo systemd-tmpfiles --create rrscope.conf`.")),
+	when(`Hardware Lock Elision`, unavailable("This machine cannot count branches inside hardware transactions, so a program that uses lock elision may not replay.",
+		`Record such a program with counter="software".`)),
+}
 
 // known is one failure of rr, softticks or bubblewrap. $1 in the cause is the pattern's first group.
 type known struct {
@@ -49,12 +80,13 @@ var knownFailures = []known{
 		"The disk is full.", "Delete traces with trace_delete, or give the data volume more room.")),
 	when(`(?m)^bwrap: (.*(?:namespace|[ug]id map|mount proc|pivot_root|slave|loopback).*)`, unavailable(
 		"The sandbox cannot start ($1), and rrscope runs nothing without it.",
-		"Run the container privileged, or with `--cap-add SYS_PTRACE --security-opt seccomp=unconfined --security-opt "+
-			"systempaths=unconfined --security-opt apparmor=unconfined`. Outside a container, allow user namespaces.")),
+		"Run the container privileged, as compose.yaml does by default. Its narrower settings (`--cap-add SYS_PTRACE --security-opt seccomp=unconfined "+
+			"--security-opt systempaths=unconfined --security-opt apparmor=unconfined`), and running outside a container, need a host that allows "+
+			"unprivileged user namespaces. Ubuntu 24.04 and later do not, unless kernel.apparmor_restrict_unprivileged_userns=0 is set in /etc/sysctl.d, "+
+			"which lifts that protection for every program.")),
 	when(`(?m)^(?:bwrap: execvp |env: .)(tini|rr|gdb)\b.*No such file`, unavailable(
 		"$1 is not installed in the userland.", "Use the container, or `make run`, which installs it.")),
-	when(`softticks\.so.*cannot be preloaded`, unavailable(
-		"The software counter, softticks.so, is missing.", "Use the container, or `make run`, which builds it.")),
+	noLibrary,
 	when(`softticks: 32-bit programs`, &fault.Error{Code: fault.Invalid,
 		Cause: "This is a 32-bit program, and the software counter runs only 64-bit x86 code.",
 		Next:  "Build it for x86-64, or record it on a machine with a hardware counter."}),
@@ -62,10 +94,8 @@ var knownFailures = []known{
 	when(`Permission denied to use 'perf_event_open'`, unavailable(
 		"rr may not open the hardware counter: the container's seccomp profile or the host's kernel.perf_event_paranoid setting denies it.",
 		"Run the container with `--security-opt seccomp=unconfined`. "+paranoidFix)),
-	when(`PMU on cpu \d+ is not supported|Multiple PMU types|Unable to find PMU type`, unavailable(
-		"rr ran on an efficiency core of a hybrid CPU, whose counter it cannot use.",
-		"Let the container use a performance core (see /sys/devices/cpu_core/cpus); rrscope prefers those."+orSoftware)),
-	when(`Unable to open performance counter|counter (?:seems to not|doesn't seem to) be working`, noCounter),
+	when(`Unable to open performance counter`, noCounter),
+	countedNothing,
 	when(`((?:AMD|Intel) CPU type \S+).* unknown|(Unknown CPU vendor)`, unavailable(
 		"This rr does not know this CPU ($1$2).",
 		"Set RRSCOPE_MICROARCH to the nearest model that rr knows, or "+newerRR+"."+orSoftware)),
@@ -106,6 +136,10 @@ func Explain(rrStderr string) *fault.Error {
 	rrStderr = softticksWarning.ReplaceAllString(rrStderr, "")
 	for _, failure := range knownFailures {
 		if match := failure.pattern.FindStringSubmatchIndex(rrStderr); match != nil {
+			// On x86 rr knows one kind of core, and on the other it merely counts nothing.
+			if _, hybrid := performanceCores(); hybrid && failure == countedNothing {
+				failure.Error = efficiencyCore
+			}
 			fill := func(text string) string {
 				return view.Shorten(view.Printable(string(failure.pattern.ExpandString(nil, text, rrStderr, match))), 1000)
 			}

@@ -42,7 +42,8 @@ type Host struct {
 
 // verdict is what the probe of a working counter found.
 type verdict struct {
-	warnings []string
+	unbuffered bool // recordings go without rr's system call buffer
+	warnings   []string
 }
 
 // RR returns the command line that runs rr in a sandbox of the appliance's root, whatever its PATH.
@@ -82,7 +83,10 @@ func (h *Host) Check(ctx context.Context, box *sandbox.Sandbox, counter Counter)
 	if _, works := h.verdictOn(counter); works {
 		return nil
 	}
-	_, err := h.try(ctx, box, counter)
+	found, err := h.try(ctx, box, counter)
+	if err == nil {
+		h.remember(counter, found)
+	}
 	return err
 }
 
@@ -90,6 +94,12 @@ func (h *Host) Check(ctx context.Context, box *sandbox.Sandbox, counter Counter)
 func (h *Host) WarningsOf(counter Counter) []string {
 	found, _ := h.verdictOn(counter)
 	return slices.Clone(found.warnings)
+}
+
+func (h *Host) remember(counter Counter, found verdict) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	h.verdicts[counter] = found
 }
 
 func (h *Host) verdictOn(counter Counter) (found verdict, works bool) {

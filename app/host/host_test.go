@@ -3,7 +3,6 @@ package host
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -81,14 +80,14 @@ func TestRRsOwnRefusalsAreExplained(t *testing.T) {
 		t.Fatal(err)
 	}
 	h.microarch = "Pentium Ten"
-	_, err := h.recordAndReplay(t.Context(), box, Hardware)
+	_, err := h.recordAndReplay(t.Context(), box, Hardware, false)
 	mentions(t, err, "Pentium Ten", "RRSCOPE_MICROARCH")
 
 	_, err = run(t.Context(), box, "Recording", h.RR(Software, "record", "-n", "--bind-to-cpu=1000", "true")...)
 	mentions(t, err, "CPU 1000", "cpuset")
 
-	if h.microarch = "Intel Skylake"; openCounter() != nil {
-		_, err = h.recordAndReplay(t.Context(), box, Hardware)
+	if h.microarch = "Intel Skylake"; openCounter(t.Context(), box) != nil {
+		_, err = h.recordAndReplay(t.Context(), box, Hardware, false)
 		mentions(t, err, "hardware counter", "RRSCOPE_COUNTER=software")
 	}
 }
@@ -109,28 +108,11 @@ func TestABrokenInstallationIsNamed(t *testing.T) {
 	}
 }
 
-// A stand-in for rr on an unpatched Zen CPU, which warns and then succeeds.
-func TestTheZenWarningIsKept(t *testing.T) {
-	cfg := testkit.Config(t)
-	h := newHost(cfg)
-	h.rr = filepath.Join(cfg.Workspace, "rr")
-	const script = "#!/bin/sh\necho 'On Zen CPUs, rr will not work reliably unless you disable the hardware SpecLockMap optimization.' >&2\necho probe passed\n"
-	if err := os.WriteFile(h.rr, []byte(script), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	warnings, err := h.recordAndReplay(t.Context(), newBox(t, cfg), Hardware)
-	if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "zen_workaround") {
-		t.Errorf("%q, %v", warnings, err)
-	}
-}
-
 func TestExplain(t *testing.T) {
 	for stderr, want := range map[string][]string{
 		"[FATAL src/PerfCounters.cc:388:start_counter()] rr needs /proc/sys/kernel/perf_event_paranoid <= 3, but it is 4.":       {"setting (4)", "On the host"},
 		"Permission denied to use 'perf_event_open'; are hardware perf events available?":                                        {"seccomp=unconfined", "perf_event_paranoid", "On the host"},
 		"rr needs /proc/sys/kernel/perf_event_paranoid <= 1, but it is 2.\nChange it to 1, or use 'rr record -n' (slow).":        {"setting (2)", "sysctl"},
-		"[FATAL src/PerfCounters.cc:308:get_pmu_index()] \nPMU on cpu 17 is not supported.":                                      {"efficiency core", "performance core"},
-		"Got 0 branch events, expected at least 500.\n\nThe hardware performance counter seems to not be working.":               {"no working hardware counter", "virtual PMU"},
 		"[FATAL src/PerfCounters_x86.h:153:compute_cpu_microarch()] AMD CPU type 0xf40 (ext family 0xb) unknown":                 {"AMD CPU type 0xf40", "RRSCOPE_MICROARCH", "newer rr"},
 		" -> Assertion `t->regs().syscall_result_signed() == -e' failed. Expected EINVAL for 'madvise' but got result 0":         {"too old", "madvise", "did not crash"},
 		"Trace was recorded with CPUID faulting enabled, but this\nsystem does not support CPUID faulting.":                      {"Wrong CPU", "rr cpufeatures"},
@@ -142,6 +124,8 @@ func TestExplain(t *testing.T) {
 		"rr recording terminated abnormally and the trace is incomplete.":                                                        {"incomplete", "SIGTERM"},
 		"bwrap: No permissions to create new namespace, likely because the kernel does not allow non-privileged user namespaces": {"sandbox cannot start", "runs nothing without it"},
 		"bwrap: Can't mount proc on /newroot/proc: Operation not permitted":                                                      {"systempaths=unconfined"},
+		"bwrap: setting up uid map: Permission denied":                                                                           {"privileged", "Ubuntu 24.04", "apparmor_restrict_unprivileged_userns=0"},
+		"bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted":                                                           {"Ubuntu 24.04"},
 	} {
 		if failure := Explain(stderr); failure == nil || failure.Next == "" {
 			t.Errorf("no cause and fix for %q", stderr)
@@ -150,26 +134,12 @@ func TestExplain(t *testing.T) {
 		}
 	}
 	const unknown = "noise\n[FATAL src/X.cc:1:f()] Something new\n=== Start rr backtrace:\nframes"
-	if Explain(unknown) != nil {
+	if Explain(unknown) != nil || Explain("softticks: warning: The program ran RDRAND.\n") != nil {
 		t.Error("an unknown failure was explained")
 	}
 	err := Failure("Recording", unix.EIO, unknown)
 	if mentions(t, err, "Recording failed", ": Something new."); fault.CodeOf(err) != fault.Unavailable {
 		t.Error(fault.CodeOf(err))
-	}
-}
-
-func TestTheCountersErrnoIsExplained(t *testing.T) {
-	mentions(t, explainCounterError(unix.EPERM, "2"), "seccomp")
-	mentions(t, explainCounterError(unix.EACCES, "4"), "perf_event_paranoid setting (4)", "On the host")
-	mentions(t, explainCounterError(unix.ENOENT, "2"), "no working hardware counter")
-}
-
-func TestPerformanceCoresArePreferred(t *testing.T) {
-	for list, want := range map[string][]int{"0-3,16\n": {2, 3, 16}, "": {2, 3, 4, 16}, "8-9": {2, 3, 4, 16}} {
-		if got := preferListed([]int{2, 3, 4, 16}, list); !slices.Equal(got, want) {
-			t.Errorf("%q: %v", list, got)
-		}
 	}
 }
 

@@ -87,66 +87,82 @@ func (h *Host) findGDB(ctx context.Context, box *sandbox.Sandbox) error {
 	return err
 }
 
-func (h *Host) chooseCounter(ctx context.Context, box *sandbox.Sandbox, setting string) (err error) {
+func (h *Host) chooseCounter(ctx context.Context, box *sandbox.Sandbox, setting string) error {
 	switch forced := Counter(strings.ToLower(strings.TrimSpace(setting))); forced {
 	case Hardware, Software:
 		h.Counter, h.Reason = forced, "RRSCOPE_COUNTER asks for it."
-		h.Warnings, err = h.try(ctx, box, forced)
-		return err
 	case "auto", "":
+		if found, err := h.tryReliably(ctx, box, Hardware); err != nil {
+			h.Counter, h.Reason = Software, asFault(err).Cause
+		} else {
+			h.Counter, h.Reason = Hardware, "The hardware counter passed a record-and-replay probe."
+			h.remember(Hardware, found)
+		}
 	default:
 		return fault.New(fault.Invalid, "The counter cannot be %q.", setting).Then("Set RRSCOPE_COUNTER to auto, hardware or software.")
 	}
-	if err = h.tryReliably(ctx, box, Hardware); err == nil {
-		h.Counter, h.Reason = Hardware, "The hardware counter passed a record-and-replay probe."
-		return nil
+	err := h.Check(ctx, box, h.Counter)
+	h.Warnings = h.WarningsOf(h.Counter)
+	if found, _ := h.verdictOn(h.Counter); h.Counter == Hardware && found.unbuffered {
+		h.Reason += " " + withoutBuffer.Error()
 	}
-	h.Counter, h.Reason = Software, asFault(err).Cause
-	h.Warnings, err = h.try(ctx, box, Software)
 	return err
 }
 
-// tryReliably is try, with rr's own doubt about the counter taken as a failure.
-func (h *Host) tryReliably(ctx context.Context, box *sandbox.Sandbox, counter Counter) error {
-	warnings, err := h.try(ctx, box, counter)
-	if err == nil && len(warnings) > 0 {
-		return zenWarning
+// tryReliably is try, with a counter that is known to miscount taken as a failure.
+func (h *Host) tryReliably(ctx context.Context, box *sandbox.Sandbox, counter Counter) (verdict, error) {
+	found, err := h.try(ctx, box, counter)
+	if err == nil && slices.Contains(found.warnings, zenWarning.Error()) {
+		return found, zenWarning
 	}
-	return err
+	return found, err
 }
 
 // try records a program and replays it.
-func (h *Host) try(ctx context.Context, box *sandbox.Sandbox, counter Counter) (warnings []string, err error) {
-	if counter == Hardware {
-		if failure := openCounter(); failure != nil {
-			return nil, failure
-		}
+func (h *Host) try(ctx context.Context, box *sandbox.Sandbox, counter Counter) (verdict, error) {
+	if counter == Software {
+		return h.recordAndReplay(ctx, box, Software, !h.buffered)
 	}
-	if warnings, err = h.recordAndReplay(ctx, box, counter); err == nil {
-		h.mutex.Lock()
-		defer h.mutex.Unlock()
-		h.verdicts[counter] = verdict{warnings: warnings}
+	if err := openCounter(ctx, box); err != nil {
+		return verdict{}, err
 	}
-	return warnings, err
+	return h.tryHardware(ctx, box)
 }
 
-func (h *Host) recordAndReplay(ctx context.Context, box *sandbox.Sandbox, counter Counter) (warnings []string, err error) {
-	flags, release := h.RecordFlags(counter)
+// tryHardware prefers the system call buffer, which before Linux 6.10 needs a perf_event_paranoid of 1 or less.
+func (h *Host) tryHardware(ctx context.Context, box *sandbox.Sandbox) (verdict, error) {
+	if onlyEfficiencyCores() {
+		return verdict{}, efficiencyCore
+	}
+	found, err := h.recordAndReplay(ctx, box, Hardware, false)
+	if err != nil && ctx.Err() == nil {
+		return h.recordAndReplay(ctx, box, Hardware, true)
+	}
+	return found, err
+}
+
+func (h *Host) recordAndReplay(ctx context.Context, box *sandbox.Sandbox, counter Counter, unbuffered bool) (verdict, error) {
+	flags, release := h.recordFlags(counter, unbuffered)
 	defer release()
 	record := h.RR(counter, slices.Concat([]string{"record", "-o", "/tmp/probe"}, flags, probePrograms[counter])...)
 	replay := h.RR(counter, "replay", "-a", "/tmp/probe")
 	what := "Recording and replaying with the " + string(counter) + " counter"
 	out, err := run(ctx, box, what, "sh", "-c", shellWords(record)+" && "+shellWords(replay))
-	if err != nil {
-		return nil, err
+	switch {
+	case err != nil:
+		return verdict{}, err
+	case noLibrary.pattern.MatchString(out): // the loader goes on without it
+		return verdict{}, noLibrary.Error
+	case strings.Count(out, "probe passed") != 2:
+		return verdict{}, Failure(what, errors.New("the replay did not repeat the output"), out)
 	}
-	if strings.Count(out, "probe passed") != 2 {
-		return nil, Failure(what, errors.New("the replay did not repeat the output"), out)
+	found := verdict{unbuffered: unbuffered}
+	for _, doubt := range doubts {
+		if doubt.pattern.MatchString(out) {
+			found.warnings = append(found.warnings, doubt.Error.Error())
+		}
 	}
-	if counter == Hardware && strings.Contains(out, "SpecLockMap") {
-		warnings = append(warnings, zenWarning.Error())
-	}
-	return warnings, nil
+	return found, nil
 }
 
 func shellWords(argv []string) string {

@@ -43,8 +43,9 @@ func (r *Replay) Seek(m moment.Moment) error {
 		}
 	}
 	r.Discard()
-	return fault.New(fault.Conflict, "The replay did not pass through moment %s (event %d, tick %d).", m, m.Event, m.Ticks).
+	missed := fault.New(fault.Conflict, "The replay did not pass through moment %s (event %d, tick %d).", m, m.Event, m.Ticks).
 		Then("Check the trace with trace_info(verify=true).")
+	return r.Target.Trace.BlameRandom(missed, r.stderr.soFar())
 }
 
 func (r *Replay) restart(where string) (Position, error) {

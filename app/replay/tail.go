@@ -39,6 +39,12 @@ func (t *tail) Write(chunk []byte) (int, error) {
 	return len(chunk), nil
 }
 
+func (t *tail) soFar() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.text)
+}
+
 // wait returns the text once the stream has ended.
 func (t *tail) wait() string {
 	<-t.ended

@@ -21,6 +21,9 @@ import (
 // Streams are the compressed files that every trace has.
 var Streams = []string{"events", "data", "mmaps", "tasks"}
 
+// RandomMarker is an empty file in a trace whose program got its RDRAND and RDSEED values from softticks.
+const RandomMarker = "softticks_random"
+
 const (
 	blockHeaderSize = 8
 	maxBlockSize    = 16 << 20 // rr writes blocks of at most 1 MiB

@@ -90,7 +90,7 @@ func (d *draft) tidy() error {
 }
 
 func isRRFile(name string) bool {
-	return name == "version" || name == "incomplete" || slices.Contains(rrtrace.Streams, name) ||
+	return name == "version" || name == "incomplete" || name == rrtrace.RandomMarker || slices.Contains(rrtrace.Streams, name) ||
 		strings.HasPrefix(name, "mmap_") || strings.HasPrefix(name, "cloned_data_")
 }
 

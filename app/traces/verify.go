@@ -2,6 +2,7 @@ package traces
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -121,6 +122,10 @@ func (l *Library) Verify(ctx context.Context, t *Trace) error {
 	if err := l.box.Run(ctx, spec); err != nil {
 		return t.ReplayFailure(err, out.String())
 	}
+	// rr compares only registers, and only at events, so it can overlook this.
+	if host.LacksRandomValues(out.String()) {
+		return fault.New(fault.Unavailable, "The replay reaches the end, but not exactly. %s", host.RandomCause).Then(host.RandomFix)
+	}
 	return nil
 }
 
@@ -129,5 +134,21 @@ func (t *Trace) ReplayFailure(err error, rrStderr string) error {
 	if failure := host.Explain(rrStderr); failure != nil && strings.HasPrefix(failure.Cause, "Wrong CPU") {
 		return t.wrongCPU(failure)
 	}
-	return host.Failure("Replaying the trace", err, rrStderr)
+	return t.BlameRandom(host.Failure("Replaying the trace", err, rrStderr), rrStderr)
+}
+
+// BlameRandom adds RDRAND to the failure of a replay that did not repeat the recording, if that may be why.
+// The software counter sees the instruction run, and the hardware one cannot.
+func (t *Trace) BlameRandom(err error, rrStderr string) error {
+	failure, explained := errors.AsType[*fault.Error](err)
+	switch {
+	case !explained || (failure.Code != fault.Conflict && !strings.Contains(failure.Cause, "diverged")):
+		return err
+	case host.LacksRandomValues(rrStderr):
+		return fault.New(failure.Code, "%s %s", failure.Cause, host.RandomCause).Then(host.RandomFix)
+	case t.Counter == host.Hardware:
+		return fault.New(failure.Code, "%s A likely cause is RDRAND or RDSEED, whose values rr does not record.", failure.Cause).
+			Then("%s %s", failure.Next, host.RandomFix)
+	}
+	return err
 }

@@ -12,6 +12,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <set>
+#include <string>
 
 // REAL names the libc function that hooks.cc hides.
 #define REAL(name)                                                                  \
@@ -30,6 +32,7 @@ using Regs = user_regs_struct;
 
 constexpr u64 kPage = 4096;
 constexpr u64 kRRPage = 0x70000000;  // rr keeps a `syscall` here in every tracee
+constexpr u64 kSyscallLength = 2;
 constexpr u8 kInt3 = 0xcc;
 
 constexpr u64 page_of(u64 address) { return address & -kPage; }
@@ -52,6 +55,12 @@ struct Range {
 template <class T>
 T& immortal() {
   return *new T;
+}
+
+// rrscope stores a recording's warnings with its trace.
+inline void warn_once(const std::string& sentence) {
+  static auto& said = immortal<std::set<std::string>>();
+  if (said.insert(sentence).second) fprintf(stderr, "softticks: warning: %s\n", sentence.c_str());
 }
 
 }  // namespace softticks

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "counter.h"
+#include "new_calls.h"
 #include "process.h"
 #include "run.h"
 #include "startup.h"
@@ -47,6 +48,7 @@ HOOK long ptrace(__ptrace_request request, ...) noexcept {
   u64 address = va_arg(list, u64);
   u64 data = va_arg(list, u64);
   va_end(list);
+  new_calls::before_request(request, tid);
   if (!is_tracer) return REAL(ptrace)(request, tid, address, data);
   if (tracee::is_resume(request)) return resume(request, tid, data);
   if (request == PTRACE_POKETEXT || request == PTRACE_POKEDATA) note_memory_write({address, address + sizeof data});
@@ -56,7 +58,9 @@ HOOK long ptrace(__ptrace_request request, ...) noexcept {
 HOOK int waitid(idtype_t type, id_t id, siginfo_t* status, int options) {
   for (;;) {
     int result = REAL(waitid)(type, id, status, options);
-    if (result || !is_tracer || !status->si_pid || report_to_rr(*status)) return result;
+    if (result || !status->si_pid) return result;
+    new_calls::after_status(*status);
+    if (!is_tracer || report_to_rr(*status)) return 0;
     if (missed_alarm()) {
       errno = EINTR;
       return -1;

@@ -50,7 +50,7 @@ bool can_rebase(const Decoded& d) {
 }
 
 bool can_translate(const Instruction& in, const Decoded& d) {
-  if (in.rip_relative && !can_rebase(d)) return false;
+  if (in.random_bits || (in.rip_relative && !can_rebase(d))) return false;
   switch (in.kind) {
     case Instruction::Plain:
       return !d.raw.imm[0].is_relative && d.meta.category != ZYDIS_CATEGORY_COND_BR;
@@ -140,6 +140,7 @@ Instruction Instruction::decode(u64 address, const u8* code, size_t size) {
   if (in.rip_relative) in.spare = spare_register(d);
   in.is_lea = d.mnemonic == ZYDIS_MNEMONIC_LEA && d.operand_width == 64;
   in.uses_r11 = in.kind == Syscall || (may_use_r11(d) && names_r11(context, d));
+  if (d.mnemonic == ZYDIS_MNEMONIC_RDRAND || d.mnemonic == ZYDIS_MNEMONIC_RDSEED) in.random_bits = d.operand_width;
   in.translatable = can_translate(in, d);
 
   bool one_byte = in.legacy && d.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT;

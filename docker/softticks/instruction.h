@@ -34,6 +34,7 @@ struct Instruction {
   u8 opcode = 0;
   u8 modrm_at = 0;
   u8 rex = 0;
+  u8 random_bits = 0;  // the width of the result of rdrand or rdseed
   Gpr spare = RSI;  // a register that a rip-relative instruction does not use
   bool translatable = false;  // if not, it is stepped in place: exact, but slow
   bool legacy = false;        // has no VEX or EVEX prefix

@@ -9,8 +9,6 @@
 namespace softticks {
 namespace {
 
-constexpr u64 kSyscallLength = 2;
-
 bool is_entry(int kind) { return kind == PTRACE_SYSCALL_INFO_ENTRY || kind == PTRACE_SYSCALL_INFO_SECCOMP; }
 
 }  // namespace

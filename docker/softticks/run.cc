@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "process.h"
+#include "random.h"
 #include "startup.h"
 #include "tracee.h"
 
@@ -23,11 +24,6 @@ constexpr u64 kOwnSignals = tracee::signal_bit(SIGTRAP) | tracee::signal_bit(SIG
 // most of those. The last few are left because they serve the next reverse steps.
 constexpr u64 kReplaySkid = 90;
 
-bool may_restart_syscall(const Regs& regs) {
-  long result = regs.rax;
-  return static_cast<long>(regs.orig_rax) >= 0 && result <= -512 && result >= -516;  // ERESTART*
-}
-
 // These calls return with their own signal mask still in force, for the signal
 // that interrupted them. Setting a mask would block that signal again.
 bool has_temporary_sigmask(const Regs& regs) {
@@ -43,7 +39,7 @@ bool at_syscall_entry(pid_t tid) {
 // Reports whether resuming only finishes or restarts a system call.
 bool inside_syscall(pid_t tid, int request, const Regs& regs) {
   if (static_cast<long>(regs.orig_rax) < 0 || tracee::is_emulating(request)) return false;
-  if (may_restart_syscall(regs)) return true;
+  if (tracee::may_restart_syscall(regs)) return true;
   siginfo_t info = tracee::get_siginfo(tid);
   int event = info.si_signo == SIGTRAP ? info.si_code >> 8 : 0;
   return (event > 0 && event != PTRACE_EVENT_STOP) || at_syscall_entry(tid);
@@ -119,12 +115,12 @@ bool Run::start() {
   if (!tracee::replaying() && !has_temporary_sigmask(regs_)) sigmask_ = tracee::get_sigmask(tid_);
   if (sigmask_ & kOwnSignals) tracee::set_sigmask(tid_, sigmask_ & ~kOwnSignals);
   cache_->sync(tid_, counter_.process->maps, hardware_breakpoints_);
-  return may_restart_syscall(regs_) ? step_in_place() : advance();
+  return tracee::may_restart_syscall(regs_) ? step_in_place() : advance();
 }
 
 // In a virtual machine, running up to an int3 takes half the time of a hardware step.
 bool Run::start_single_step() {
-  if (step_only || !tracee::replaying() || at_hardware_breakpoint() || may_restart_syscall(regs_)) {
+  if (step_only || !tracee::replaying() || at_hardware_breakpoint() || tracee::may_restart_syscall(regs_)) {
     return step_in_place();
   }
   const Maps& maps = counter_.process->maps;
@@ -185,6 +181,7 @@ bool Run::on_stop(siginfo_t& status) {
 bool Run::after_step_in_place(const Stop& stop) {
   bool completed = stop.is_trap(TRAP_TRACE);
   if (completed && stepped_.is_tick()) counter_.count++;
+  if (stepped_.random_bits && regs_.rip == stepped_.next()) repeat_random(tid_, stepped_, regs_);
   if (tracee::is_single_step(request_)) return true;
   if (!completed && !stop.is_trap(TRAP_BRKPT)) return hand_over();  // a stepped system call gives TRAP_BRKPT
 

@@ -162,6 +162,11 @@ bool is_resume(int what) {
   return what == PTRACE_CONT || what == PTRACE_SYSCALL || is_emulating(what) || is_single_step(what);
 }
 
+bool may_restart_syscall(const Regs& regs) {
+  long result = regs.rax;
+  return static_cast<long>(regs.orig_rax) >= 0 && result <= -512 && result >= -516;  // ERESTART*
+}
+
 bool replaying() { return seen_emulation; }
 
 bool get_regs(pid_t tid, Regs& regs) { return request(PTRACE_GETREGS, tid, 0, reinterpret_cast<u64>(&regs)) == 0; }

@@ -29,6 +29,8 @@ bool is_resume(int what);
 bool is_single_step(int what);
 bool is_emulating(int what);
 
+bool may_restart_syscall(const Regs& regs);
+
 // Reports whether rr is replaying, which it shows by emulating system calls.
 bool replaying();
 

@@ -1,7 +1,5 @@
-// Asks for a guard page in a way that is newer than rr 5.9.
-#include <sys/mman.h>
+// Makes a system call that rr 5.9 cannot record, and that softticks does not guard it from.
+#include <sys/syscall.h>
+#include <unistd.h>
 
-int main(void) {
-  enum { GUARD_INSTALL = 102 };
-  return madvise(mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096, GUARD_INSTALL) ? 9 : 0;
-}
+int main(void) { return syscall(SYS_process_madvise, -1, 0, 0, 0, 0) ? 9 : 0; }
