@@ -54,6 +54,7 @@ func (s *Service) History(ctx context.Context, request HistoryRequest) (History,
 			return History{}, err
 		}
 		history := History{Expression: expression, Address: h.Address, Span: h.Note, Writes: writes, Progress: progress}
+		history.requote(s.sources.For(p.trace), request.Page)
 		return history, keep(ctx, s, p.sessionID, "value_history", expression+" "+h.Address, request.Page, history)
 	})
 }

@@ -7,7 +7,6 @@ package query
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"sync"
 
 	"github.com/rrscope/rrscope/app/moment"
@@ -112,7 +111,9 @@ func (s *Service) drive(ctx context.Context, target replay.Target, work func(*pr
 	if yield, ok := ctx.Value(yieldKey{}).(func()); ok {
 		lease.OnPressure(yield)
 	}
-	return lease.Drive(ctx, func() error { return work(&probe{Replay: lease.Replay, ctx: ctx, sources: s.sources}) })
+	return lease.Drive(ctx, func() error {
+		return work(&probe{Replay: lease.Replay, ctx: ctx, sources: s.sources.For(target.Trace)})
+	})
 }
 
 // driveFrom is drive, starting at the standpoint.
@@ -126,25 +127,6 @@ func (s *Service) driveFrom(ctx context.Context, p standpoint, work func(*probe)
 		}
 		return work(r)
 	})
-}
-
-// recall returns a stored answer, or works it out and stores it. One cut short by an interrupt is not stored.
-func recall[T any](ctx context.Context, s *Service, q question, work func() (T, error)) (result T, err error) {
-	stored, err := s.store.Answer(ctx, q.traceID, q.text)
-	if err == nil {
-		err = json.Unmarshal([]byte(stored.Summary), &result)
-		return result, err
-	} else if !errors.Is(err, store.ErrNotFound) {
-		return result, err
-	}
-	if result, err = work(); err != nil || ctx.Err() != nil {
-		return result, err
-	}
-	encoded, err := json.Marshal(result)
-	if err != nil {
-		return result, err
-	}
-	return result, s.store.ExtendAnswer(ctx, q.traceID, q.text, string(encoded), true, 0, nil)
 }
 
 // keep files the first page of an answer with the session, for its report.

@@ -29,10 +29,11 @@ func (s *Service) Scene(ctx context.Context, sessionID, at string) (Scene, error
 	if err != nil {
 		return Scene{}, err
 	}
+	trace, gone := s.sessions.Trace(stored)
 	return recall(ctx, s, ask(stored.Row.TraceID, "scene", m.String()), func() (scene Scene, err error) {
-		p := standpoint{at: m, selection: replay.Selection{Tid: m.Tid}}
-		if p.trace, err = s.sessions.Trace(stored); err != nil {
-			return scene, err
+		p := standpoint{trace: trace, at: m, selection: replay.Selection{Tid: m.Tid}}
+		if gone != nil {
+			return scene, gone
 		}
 		if p.target, err = replay.TargetOf(p.trace, m); err != nil {
 			return scene, err
@@ -71,7 +72,7 @@ func (r *probe) scene(tid, margin int) (scene Scene, frames replay.Frames, err e
 	here, err := r.Here()
 	scene.Moment, scene.Pid, scene.ThreadID, scene.FrameNum = here.String(), r.Target.Process.Pid, r.Target.ThreadNumber(tid), user.Level
 	scene.Stack, scene.Locals = view.Fit(stackOf(stack), stackBudget), view.Fit(view.Brief(locals, 400), localsBudget)
-	if file, missing := r.sources.Find(scene.Place); missing != nil {
+	if file, missing := r.sources.FindIn(scene.Place, session.ProgramOf(r.Target, user)); missing != nil {
 		scene.Missing = missing.Error()
 	} else {
 		scene.Listing = file.Around(user.Line, margin, margin)

@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"embed"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"net"
@@ -19,6 +20,7 @@ import (
 	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/app/sandbox"
 	"github.com/rrscope/rrscope/app/traces"
+	"github.com/rrscope/rrscope/app/view"
 	"github.com/rrscope/rrscope/mi"
 )
 
@@ -170,6 +172,7 @@ func (r *Replay) loadSymbols(ctx context.Context) error {
 	for _, setting := range []string{
 		"sysroot " + traces.SysrootMountPoint,
 		"solib-search-path " + traces.SolibSearchPath,
+		"debug-file-directory " + traces.DebugFileDirectory,
 	} {
 		if _, err := r.gdb.Do(ctx, "-gdb-set "+setting); err != nil {
 			return err
@@ -179,6 +182,22 @@ func (r *Replay) loadSymbols(ctx context.Context) error {
 	if refusal, ok := errors.AsType[*mi.Error](err); ok {
 		return fault.New(fault.Unavailable, "gdb cannot load %s: %s", r.Target.Program().Exe, refusal.Message).
 			Then("If the trace was recorded elsewhere, run `rr pack` on it there.")
+	} else if err != nil {
+		return err
+	}
+	return r.loadRealProgram(ctx)
+}
+
+// loadRealProgram gives gdb the symbols of a program that was run as `ld.so PROGRAM`. gdb takes
+// the loader for the program, and so passes over the real one in the loader's list of libraries.
+func (r *Replay) loadRealProgram(ctx context.Context) error {
+	loaded, err := r.Target.Trace.LoadedBy(ctx, r.Target.Process, r.Target.Program())
+	if loaded == nil {
+		return err
+	}
+	arguments, err := json.Marshal(map[string]string{"file": loaded.File, "offset": view.Hex(loaded.Offset)})
+	if err == nil {
+		_, err = r.gdb.Do(ctx, "-rrscope sources.add_program", string(arguments))
 	}
 	return err
 }

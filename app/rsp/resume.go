@@ -99,6 +99,9 @@ func (c *Client) Resume(motion Motion) (Stop, error) {
 	}
 	c.settle(plan, motion.Traps, replies)
 	stop, err := c.stopped(replies[len(packets)])
+	if stop.Start {
+		c.offerAgain()
+	}
 	if err != nil || !poked {
 		return stop, err
 	}

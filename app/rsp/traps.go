@@ -91,6 +91,16 @@ func (c *Client) settle(plan change, wanted Traps, replies []string) {
 	}
 }
 
+// offerAgain has the next plan replace every breakpoint. At the start of a process some may be
+// in code that is not mapped yet, and rr would keep those without ever setting them.
+func (c *Client) offerAgain() {
+	for trap := range c.installed {
+		if trap.Kind == Breakpoint {
+			c.installed[trap] = "unlike any conditions"
+		}
+	}
+}
+
 // Install adds one trap now, keeps those of others that rr already has, and reports whether rr took it.
 func (c *Client) Install(trap Trap, conditions string, others Traps) (bool, error) {
 	if had, ok := c.installed[trap]; ok && had == conditions {

@@ -131,7 +131,7 @@ func (l *live) restoreCheckpoint(ctx context.Context, id int) (Checkpoint, error
 	if err := l.jump(ctx, at, &state.Selection); err != nil {
 		return checkpoint, err
 	}
-	l.At, l.Stop, l.Selection = at, state.Stop, state.Selection
+	l.At, l.Stop, l.Selection = at, state.Stop.requoted(l.finder()), state.Selection
 	l.Stop.Note = fmt.Sprintf("Restored from checkpoint %d.", id)
 	return checkpoint, nil
 }

@@ -222,7 +222,7 @@ func (m *Manager) Interrupt(ctx context.Context, ref Ref) (stop Stop, wasBusy bo
 	if !wasBusy {
 		s.Stop.Note = "Nothing was running: this is the latest stop."
 	}
-	return s.Stop, wasBusy, nil
+	return s.Stop.requoted(m.Sources(s)), wasBusy, nil
 }
 
 // Position is where a session is in its recording.

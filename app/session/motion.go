@@ -52,7 +52,7 @@ func (m Motion) operation() string {
 func (m *Manager) Move(ctx context.Context, ref Ref, motion Motion) (Stop, error) {
 	return with(ctx, m, ref, func(ctx context.Context, l *live) (Stop, error) {
 		if l.At.End && !motion.Backward {
-			return l.Stop, nil
+			return l.Stop.requoted(l.finder()), nil
 		}
 		if motion.Timeout == 0 {
 			motion.Timeout = motionTimeout

@@ -100,10 +100,11 @@ func (l *live) gdbCommand(ctx context.Context, command string, result *RawResult
 		}
 		return reply, err
 	}})
-	result.Output += reply.Output + warnings(reply.Log)
 	if err != nil && !refused(err) {
+		result.Output += reply.Output + warnings(reply.Log)
 		return err
 	}
+	result.Output += l.asRecorded(ctx, reply.Output+warnings(reply.Log))
 	if _, stopped := reply.Last("stopped"); stopped && (l.At.End || l.r.Stop().Silent) {
 		result.Output += l.Stop.Description + "\n"
 	}

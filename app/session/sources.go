@@ -1,8 +1,10 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -27,6 +29,8 @@ type Listing struct {
 	CurrentLine view.Number       `json:"current_line"`
 	Error       string            `json:"error,omitempty" jsonschema:"why there are no lines: no debug info, or no source"`
 	Note        string            `json:"note,omitempty"`
+
+	SourceWarning string `json:"source_warning,omitempty" jsonschema:"why these lines may not be those that ran"`
 }
 
 // ListSource returns the lines around a location.
@@ -38,24 +42,29 @@ func (m *Manager) ListSource(ctx context.Context, request ListingRequest) (Listi
 		}
 		place := frame.Place()
 		listing := Listing{File: place.File, CurrentLine: place.Line, Lines: []view.SourceLine{}}
-		file, err := l.sources.Find(place)
+		file, err := l.finder().FindIn(place, ProgramOf(l.r.Target, frame))
 		if err != nil {
 			listing.Error = err.Error()
 			return listing, nil
 		}
 		if frame.Line > len(file.Lines) {
-			return listing, fault.New(fault.Invalid, "%s has only %d lines.", file.Path, len(file.Lines))
+			return listing, fault.New(fault.Invalid, "%s", strings.TrimSpace(fmt.Sprintf("%s has only %d lines. %s", file.Path, len(file.Lines), file.Warning)))
 		}
 		all := file.Around(frame.Line, request.LinesBefore, request.LinesAfter)
 		listing.File, listing.Lines = view.Text(file.Path), view.Fit(all, view.Budget)
-		listing.StartLine = max(1, frame.Line-request.LinesBefore)
+		listing.StartLine, listing.SourceWarning = max(1, frame.Line-request.LinesBefore), file.Warning
 		if len(listing.Lines) < len(all) {
 			listing.Note = fmt.Sprintf("This is cut short. For the rest, list from line %d.", all[len(listing.Lines)].Number)
-		} else if file.Path == frame.File && file.Modified.After(l.trace.CreatedAt) {
-			listing.Note = "This file was modified after the recording, so its lines may not match."
+		} else {
+			listing.Note = file.Warning
 		}
 		return listing, nil
 	})
+}
+
+// ProgramOf returns the name of the program or library that a frame's code is in.
+func ProgramOf(target replay.Target, frame replay.Frame) string {
+	return cmp.Or(frame.Library, filepath.Base(target.Program().Exe))
 }
 
 // resolve returns the place of a location, or the selected frame.
@@ -81,7 +90,7 @@ type PathRequest struct {
 type Path struct {
 	File     view.Text   `json:"file" jsonschema:"as the debug info names it"`
 	Line     view.Number `json:"line"`
-	Fullpath view.Text   `json:"fullpath" jsonschema:"where it is now"`
+	Fullpath view.Text   `json:"fullpath" jsonschema:"where it is now, or else where it was when the trace took its copy"`
 	Error    string      `json:"error,omitempty" jsonschema:"why it cannot be read"`
 }
 
@@ -101,8 +110,10 @@ func (m *Manager) SourcePath(ctx context.Context, request PathRequest) (Path, er
 		}
 		place := frame.Place()
 		path := Path{File: place.File, Line: place.Line, Fullpath: place.File}
-		if file, err := l.sources.Find(place); err != nil {
+		if file, err := l.finder().FindIn(place, ProgramOf(l.r.Target, frame)); err != nil {
 			path.Error = err.Error()
+		} else if current, err := l.finder().Current(place); err == nil {
+			path.Fullpath = view.Text(current.Path)
 		} else {
 			path.Fullpath = view.Text(file.Path)
 		}

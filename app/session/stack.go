@@ -95,7 +95,7 @@ func (l *live) choose(ctx context.Context, selection replay.Selection) (view.Sit
 		return view.Site{}, err
 	}
 	l.Selection = selection
-	return l.sources.Site(frame.Place()), nil
+	return l.finder().Site(frame.Place()), nil
 }
 
 // ShortFrame is a thread's newest frame.
@@ -136,7 +136,7 @@ func (m *Manager) ListThreads(ctx context.Context, request PagedRef) (Threads, e
 				Selected: thread.Tid == l.Selection.Tid, Frame: ShortFrame{Func: place.Function, Place: place},
 			}
 			if user := thread.Frames.User(); user.Level > 0 {
-				entry.UserFrame = &UserFrame{FrameNum: user.Level, Site: l.sources.Site(user.Place())}
+				entry.UserFrame = &UserFrame{FrameNum: user.Level, Site: l.finder().Site(user.Place())}
 			}
 			all = append(all, entry)
 		}

@@ -62,6 +62,8 @@ type Stop struct {
 	ReturnValue  string     `json:"return_value,omitempty"`
 	ExitCode     *int       `json:"exit_code,omitempty" jsonschema:"at the end of the process; -N for death by signal N"`
 	Note         string     `json:"note,omitempty"`
+
+	SourceWarning string `json:"source_warning,omitempty" jsonschema:"why source may not be the line that ran"`
 }
 
 // why is the part of a Stop that its cause decides.
@@ -77,9 +79,10 @@ func StopAt(ctx context.Context, r *replay.Replay, sources *source.Finder, stop 
 		return stop, nil, err
 	}
 	here, err := r.Here() // known since ToUser, so it cannot fail
+	sources = sources.For(r.Target.Trace)
 	site := sources.Site(frames[0].Place())
 	stop.Location = Location{Event: here.Event, Tick: here.Ticks, Place: site.Place, Address: view.Hex(here.PC)}
-	stop.Source, stop.Moment = site.Source, here.String()
+	stop.Source, stop.SourceWarning, stop.Moment = site.Source, site.SourceWarning, here.String()
 	stop.Pid, stop.ThreadID = r.Target.Process.Pid, r.Target.ThreadNumber(here.Tid)
 	if user := frames.User(); user.Level > 0 {
 		stop.UserFrame = &UserFrame{FrameNum: user.Level, Site: sources.Site(user.Place())}

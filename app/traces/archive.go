@@ -18,6 +18,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/kept"
 	"github.com/rrscope/rrscope/app/rrtrace"
 )
 
@@ -29,7 +30,8 @@ const (
 
 // belongsInTrace reports whether a file is one that a replay or rrscope reads.
 func belongsInTrace(name string) bool {
-	return isRRFile(name) || name == factsFile || name == outputFile
+	return isRRFile(name) || name == factsFile || name == outputFile ||
+		name == kept.ListFile || name == kept.TextFile || debugFileName.MatchString(name)
 }
 
 // Export writes a trace as a gzipped tar archive, which Import and plain rr both accept.

@@ -44,6 +44,16 @@ func (l *Library) List() []Entry {
 	return entries
 }
 
+// Opened returns the trace with an id that Find has lately returned, or nil.
+func (l *Library) Opened(id string) *Trace {
+	for _, t := range slices.Backward(l.cache.Values()) {
+		if t.ID == id {
+			return t
+		}
+	}
+	return nil
+}
+
 // scan is List without the fields that are slow to fill.
 func (l *Library) scan() []Entry {
 	l.mutex.Lock()

@@ -1,6 +1,7 @@
 package traces
 
 import (
+	"context"
 	"errors"
 	"math"
 	"os"
@@ -135,18 +136,16 @@ type link struct{ name, target string }
 // The kernel reports a file's real path, but gdb asks for the one that the loader
 // opened, which usually went through links: /lib for /usr/lib, or the SONAME.
 func (t *Trace) sysrootLinks(files []rrtrace.Mapping) (links []link) {
+	ctx, cancel := context.WithTimeout(t.library.closed, surveyTime)
+	defer cancel()
 	var aliases []link
 	var interpreters []string
 	byName := map[string]string{}
 	for _, file := range files {
-		target := sandboxPath(file.File)
-		var soname, interpreter string
-		if opened, err := t.openMapped(file.File); err == nil {
-			soname, interpreter = elfNames(opened)
-			_ = opened.Close()
-		}
-		links, interpreters = append(links, link{file.Path, target}), append(interpreters, interpreter)
-		for _, name := range []string{filepath.Base(file.Path), soname} {
+		target, p := sandboxPath(file.File), t.identify(file)
+		links, interpreters = append(links, link{file.Path, target}), append(interpreters, p.Interpreter)
+		var names []string
+		for _, name := range []string{filepath.Base(file.Path), p.Soname} {
 			if name == "" || strings.Contains(name, "/") {
 				continue
 			}
@@ -154,15 +153,19 @@ func (t *Trace) sysrootLinks(files []rrtrace.Mapping) (links []link) {
 				byName[name] = target
 			}
 			path := filepath.Join(filepath.Dir(file.Path), name)
-			aliases = append(aliases, link{path, target}, link{mergedUsrTwin(path), target}, link{"/solibs/" + name, target})
+			names = append(names, path, mergedUsrTwin(path), "/solibs/"+name)
 		}
+		for _, name := range names {
+			aliases = append(aliases, link{name, target})
+		}
+		aliases = append(aliases, t.debugLinks(ctx, p, names)...)
 	}
 	for _, interpreter := range interpreters {
 		if target := byName[filepath.Base(interpreter)]; target != "" {
 			aliases = append(aliases, link{interpreter, target})
 		}
 	}
-	return append(links, aliases...)
+	return slices.Concat(links, aliases, t.buildIDLinks())
 }
 
 func mergedUsrTwin(path string) string {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/host"
+	"github.com/rrscope/rrscope/app/internal/kept"
 	"github.com/rrscope/rrscope/app/rrtrace"
 	"github.com/rrscope/rrscope/app/sandbox"
 )
@@ -37,6 +38,7 @@ type Trace struct {
 	stamp   stamp
 	index   lazy[*Index]
 	files   lazy[[]rrtrace.Mapping]
+	sources lazy[*kept.List]
 	sysroot sync.Mutex
 }
 

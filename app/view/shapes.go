@@ -28,6 +28,15 @@ func (p Place) String() string {
 type Site struct {
 	Place
 	Source string `json:"source,omitempty" jsonschema:"the text of that line"`
+
+	SourceWarning string `json:"source_warning,omitempty" jsonschema:"why that text may not be what ran"`
+}
+
+// Recheck adds a warning to a line that was quoted without one, if its file has one now.
+func (s *Site) Recheck(warningOf func(Place) string) {
+	if s.Source != "" && s.SourceWarning == "" {
+		s.SourceWarning = warningOf(s.Place)
+	}
 }
 
 // Var is a variable or an expression, and its value.

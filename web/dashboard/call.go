@@ -89,7 +89,9 @@ func spotIn(sessionID string, reply object) spot {
 	site := siteIn(reply)
 	for _, name := range []string{"initial_location", "location", "user_frame"} {
 		if inner := siteIn(field[object](reply, name)); inner.Function != "" {
-			site = view.Site{Place: inner.Place, Source: cmp.Or(inner.Source, reply.text("source"))}
+			if site = inner; inner.Source == "" {
+				site.Source, site.SourceWarning = reply.text("source"), reply.text("source_warning")
+			}
 		}
 	}
 	return spotAt(sessionID, reply.text("moment"), site)
@@ -98,7 +100,7 @@ func spotIn(sessionID string, reply object) spot {
 func siteIn(o object) view.Site {
 	return view.Site{
 		Place:  view.Place{Function: view.Text(o.text("function")), File: view.Text(o.text("file")), Line: view.Number(o.number("line"))},
-		Source: o.text("source"),
+		Source: o.text("source"), SourceWarning: o.text("source_warning"),
 	}
 }
 

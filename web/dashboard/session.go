@@ -13,6 +13,7 @@ import (
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/query"
 	"github.com/rrscope/rrscope/app/session"
+	"github.com/rrscope/rrscope/app/source"
 	"github.com/rrscope/rrscope/app/view"
 	"github.com/rrscope/rrscope/store"
 )
@@ -68,8 +69,10 @@ func (d *dashboard) investigate(ctx context.Context, s *session.Session, page ca
 		return i, err
 	}
 	i.Diagnosis = decode[query.Diagnosis](diagnosis)
+	sources := d.App.Sessions.Sources(s)
+	source.Recheck(sources, &i)
 	i.Failure = i.findFailure()
-	i.sites = i.knownSites()
+	i.sites = i.knownSites(sources)
 	for n, c := range i.Calls {
 		if c.Spot.Source == "" { // a note has no place of its own, and a checkpoint's may be in a library
 			i.Calls[n].Spot.Site = i.sites[c.Spot.Moment]
@@ -144,7 +147,7 @@ func (i investigation) placeNotes(stored []store.Note) (notes []note) {
 }
 
 // knownSites returns the place of every moment that the loaded history describes.
-func (i investigation) knownSites() map[string]view.Site {
+func (i investigation) knownSites(sources *source.Finder) map[string]view.Site {
 	known := map[string]view.Site{}
 	learn := func(at spot) {
 		if at.Function != "" && known[at.Moment].Source == "" {
@@ -160,7 +163,9 @@ func (i investigation) knownSites() map[string]view.Site {
 	}
 	learn(stopSpot(i.Stop))
 	for _, checkpoint := range last(i.Checkpoints, pinsShown) {
-		learn(stopSpot(decode[session.State](checkpoint.State).Stop))
+		at := stopSpot(decode[session.State](checkpoint.State).Stop)
+		at.Recheck(sources.Warning)
+		learn(at)
 	}
 	return known
 }
@@ -169,7 +174,7 @@ func stopSpot(stop session.Stop) spot {
 	if stop.UserFrame != nil {
 		return spot{Site: stop.UserFrame.Site, Moment: stop.Moment}
 	}
-	return spot{Site: view.Site{Place: stop.Location.Place, Source: stop.Source}, Moment: stop.Moment}
+	return spot{Site: view.Site{Place: stop.Location.Place, Source: stop.Source, SourceWarning: stop.SourceWarning}, Moment: stop.Moment}
 }
 
 func last[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }

@@ -18,7 +18,7 @@ func TestARebuiltProgramAndMovedSources(t *testing.T) {
 	t.Parallel()
 	service := webtest.Start(t, func(s *webtest.Settings) { s.SourceMap = []string{"/ci/build=mapped"} })
 	workspace := service.Config.Workspace
-	tour := record(t, service.Client, workspace, "testdata/tour.cc", nil)
+	tour := record(t, service.Client, workspace, "testdata/tour.cc", nil).withoutCopies(t)
 	dir := filepath.Dir(tour.source)
 	equal(t, os.Rename(testkit.Build(t, dir, "testdata/spin.c"), filepath.Join(dir, "tour")), nil)
 	s := tour.open(t)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 
 import gdb
 
@@ -37,3 +38,16 @@ def files() -> list[str]:
         if "librrp" not in library["filename"]:  # rr's own, which it adds to every program
             paths |= {os.path.normpath(entry["fullname"]) for entry in library["sources"] if "<" not in entry["fullname"]}
     return sorted(paths, key=lambda path: (not frames.is_user_file(path, ""), path))
+
+
+def add_program(file: str, offset: str) -> None:
+    """Through a link, because a file's own name could be read as more of the command."""
+    link = os.path.join(tempfile.mkdtemp(), "program")
+    os.symlink(file, link)
+    gdb.execute(f"add-symbol-file {link} -o {int(offset, 16)}", to_string=True)
+
+
+def listed() -> str:
+    """The file that gdb last printed lines of. It will read it afresh next time, as the service does."""
+    gdb.execute("maintenance flush source-cache", to_string=True)
+    return os.path.normpath(gdb.execute_mi("-file-list-exec-source-file")["fullname"])

@@ -1,0 +1,5 @@
+#include "job.h"
+
+void finish(struct job *j) {
+  *j->out = j->number;
+}

@@ -1,0 +1,6 @@
+struct job {
+  int *out;
+  int number;
+};
+
+void finish(struct job *j);
