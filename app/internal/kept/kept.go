@@ -192,12 +192,19 @@ func Checksum(text []byte) string {
 // Judge says why a file may not be the source, or "". It calls checksum only if the compiler gave one.
 func (s *Source) Judge(modified time.Time, checksum func() string) Doubt {
 	switch {
-	case s.MD5 != "" && s.MD5 != checksum():
+	case s.MD5 != "" && !sameSum(s.MD5, checksum()):
 		return Differs
 	case s.MD5 == "" && !s.Built.IsZero() && modified.After(s.Built):
 		return Newer
 	}
 	return ""
+}
+
+// sameSum allows for GNU as, which writes a checksum's bytes backwards.
+func sameSum(given, actual string) bool {
+	backwards, _ := hex.DecodeString(actual) // it is Checksum's
+	slices.Reverse(backwards)
+	return given == actual || given == hex.EncodeToString(backwards)
 }
 
 // Read returns the text of a copy in the trace in dir.
