@@ -17,10 +17,11 @@ build:
 	@.ci/need go:golang-go gcc:build-essential
 	go build -o build/rrscope ./cmd/rrscope
 
+# TESTFLAGS go to go test, such as TESTFLAGS=-race.
 test:
-	@.ci/need go:golang-go gcc:build-essential chromium:chromium rustc:rustc node:nodejs npm:npm
+	@.ci/need-for-tests
 	@docker/userland softticks >/dev/null
-	go test -timeout 15m ./...
+	go test -timeout 20m $(TESTFLAGS) ./...
 
 # Builds the container from a fresh clone of HEAD, and runs the main job against it.
 smoke:
