@@ -75,6 +75,7 @@ type Replay struct {
 
 // Close ends both processes and waits until they are gone.
 func (r *Replay) Close() {
+	defer fault.Recover(nil) // timers call it
 	r.closeOnce.Do(func() {
 		r.broken.Store(true)
 		close(r.closed)
@@ -123,7 +124,7 @@ func (r *Replay) guard(ctx context.Context) (release func()) {
 	unwatch := context.AfterFunc(ctx, safely.Func(func() {
 		defer close(over)
 		// Set first, because Halt itself waits for an rr that has stopped reading.
-		defer time.AfterFunc(killAfter, safely.Func(r.Close)).Stop()
+		defer time.AfterFunc(killAfter, r.Close).Stop()
 		r.rr.Halt()
 		<-released
 	}))
