@@ -38,8 +38,8 @@ func (s Stop) requoted(sources *source.Finder) Stop {
 	return s
 }
 
-// How gdb prints a line of source.
-var listedLine = regexp.MustCompile(`(?m)^(0x[0-9a-f]+\t)?(\d+)\t(.*)$`)
+// How gdb prints a line of source, or says that it cannot.
+var listedLine = regexp.MustCompile(`(?m)^(0x[0-9a-f]+\t|warning: )?(\d+)\t(.*)$`)
 
 // asRecorded puts the trace's lines in place of those that gdb has printed, which it reads from the
 // workspace. gdb could be pointed at copies, but would then no longer know the files by their paths.

@@ -25,8 +25,9 @@ var errTooSlow = fmt.Errorf("it took more than %v", surveyTime)
 // keeper copies a recording's sources and debug files into its packed draft.
 type keeper struct {
 	survey
-	cwd  string
-	room int64 // for debug files
+	search *locate.Search
+	cwd    string
+	room   int64 // for debug files
 
 	unread, unfound, leftOut []string
 }
@@ -41,7 +42,8 @@ func (r *run) keepSources(ctx context.Context) ([]string, error) {
 	// The copies must never be why a trace is too large to keep.
 	size := packed.Size()
 	spare := max(0, l.roomBeside(l.DiskUse()-size).bytes-size) / 4
-	k := keeper{survey: survey{trace: packed, box: r.box, list: &kept.List{}}, cwd: r.Cwd, room: min(maxDebugBytes, 2*spare)}
+	sourceRoom, debugRoom := min(kept.MaxBytes, spare), min(maxDebugBytes, 2*spare)
+	k := keeper{survey: survey{trace: packed, box: r.box, list: &kept.List{}}, search: locate.New(l.cfg), cwd: r.Cwd, room: debugRoom}
 	reading, cancel := context.WithTimeoutCause(ctx, surveyTime, errTooSlow)
 	defer cancel()
 	dates := r.mappedDates()
@@ -53,13 +55,12 @@ func (r *run) keepSources(ctx context.Context) ([]string, error) {
 	}
 	copying, cancel := context.WithTimeout(ctx, surveyTime)
 	defer cancel()
-	origin := kept.Origin{Open: r.box.Open, Search: locate.New(l.cfg), Workspace: l.cfg.Workspace, Cwd: r.Cwd}
-	room := min(kept.MaxBytes, spare)
-	outcome, err := k.list.Save(copying, packed.Path, origin, room)
+	origin := kept.Origin{Open: r.box.Open, IsOwn: k.isOwn, Search: k.search, Workspace: l.cfg.Workspace, Cwd: r.Cwd}
+	outcome, err := k.list.Save(copying, packed.Path, origin, sourceRoom)
 	if err != nil {
 		return nil, diskFailure(err)
 	}
-	return k.warnings(outcome, room, min(maxDebugBytes, 2*spare)), context.Cause(ctx)
+	return k.warnings(outcome, sourceRoom, debugRoom), context.Cause(ctx)
 }
 
 // mappedDates returns the dates of the mapped files as they were read before packing, which erases them.
@@ -124,7 +125,7 @@ func (k *keeper) keepSplits(ctx context.Context, p program, splits []binary.Spli
 
 func (k *keeper) addSplit(ctx context.Context, joined *binary.Package, p program, split binary.Split) error {
 	dir := filepath.Dir(p.Path)
-	for _, path := range append(locate.New(k.trace.library.cfg).Stated(split.Path, dir, k.cwd), filepath.Join(dir, filepath.Base(split.Path))) {
+	for _, path := range append(k.search.Stated(split.Path, dir, k.cwd), filepath.Join(dir, filepath.Base(split.Path))) {
 		file, err := k.box.Open(path)
 		if err != nil {
 			continue
@@ -172,9 +173,9 @@ func (k *keeper) warnings(sources kept.Outcome, sourceRoom, debugRoom int64) (wa
 	}
 	const inPlace = ". They are read from the workspace, as it is at the time."
 	warn(sources.Doubtful, "Modified after the program was built: ", ". Quoted lines may not be those that ran, so build and record again.")
-	warn(sources.LeftOut, fmt.Sprintf("The trace has room for %s of sources, and %s for one. It has no copy of ",
-		humanize.IBytes(uint64(sourceRoom)), humanize.IBytes(uint64(min(sourceRoom, kept.MaxFile)))), inPlace)
-	warn(k.leftOut, fmt.Sprintf("The trace has room for %s of debug files. It has no copy of ", humanize.IBytes(uint64(debugRoom))), inPlace)
+	warn(sources.LeftOut, fmt.Sprintf("Sources are kept up to %s in all, %s each and %v of reading, so the trace has no copy of ",
+		humanize.IBytes(uint64(sourceRoom)), humanize.IBytes(uint64(min(sourceRoom, kept.MaxFile))), surveyTime), inPlace)
+	warn(k.leftOut, fmt.Sprintf("Debug files are kept up to %s in all, so the trace has no copy of ", humanize.IBytes(uint64(debugRoom))), inPlace)
 	warn(k.unread, "The trace may lack sources and debug files of ", inPlace)
 	warn(k.unfound, "Debug info is missing, or from another build: ", ".")
 	return warnings

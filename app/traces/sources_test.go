@@ -65,6 +65,19 @@ func TestMovedSourcesAreKeptButNamesakesAreNot(t *testing.T) {
 	}
 }
 
+func TestAnInstalledProgramDoesNotClaimTheWorkspacesFiles(t *testing.T) {
+	t.Parallel()
+	l := newLibrary(t)
+	const installed = "tool/site-packages/tool"
+	testkit.Run(t, l.cfg.Workspace, "sh", "-ec", `mkdir -p tool/site-packages; echo 'int main(void) { return 0; }' >main.c
+		for name in a b c d e; do echo "int $name(void) { return 0; }" >$name.c; done
+		gcc -g -ffile-prefix-map="$PWD"=/build *.c -o `+installed+"; rm ?.c")
+	_, trace := record(t, l, RecordRequest{Command: []string{installed}})
+	if source := trace.Sources().Lookup("/build/main.c"); source.Copy != nil || !source.Unrelated {
+		t.Errorf("%+v", source)
+	}
+}
+
 func TestDebugFilesAreFoundByBuildID(t *testing.T) {
 	t.Parallel()
 	root := t.TempDir()

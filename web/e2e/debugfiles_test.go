@@ -57,7 +57,7 @@ func TestDebugFilesTravelWithTheTrace(t *testing.T) {
 		"dwo of DWARF 4":         compileSplit + " -gsplit-dwarf -gdwarf-4 -gz -O2 -fdebug-types-section",
 		"a library's dwo":        "flags=-gsplit-dwarf; " + library,
 		"dwo behind a debuglink": compileSplit + " -gsplit-dwarf; detach split split.debug",
-		"a hidden build folder":  `gcc -g -ffile-prefix-map="$PWD"=. ./split.c ./job.c -o split`,
+		"a hidden build folder":  `top=$PWD; mkdir -p out; cd out; gcc -g -ffile-prefix-map="$top"=. ../split.c ../job.c -o ../split`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -45,16 +45,18 @@ type Doubt string
 
 // The doubts.
 const (
-	Differs Doubt = "differs" // from the compiler's checksum
+	Differs Doubt = "differs" // by its checksum
 	Newer   Doubt = "newer"   // than the program
 )
 
 // Source is one file that debug info names.
 type Source struct {
 	Name  string    `json:"name"`
-	MD5   string    `json:"md5,omitempty"`
+	MD5   string    `json:"md5,omitempty"`  // the compiler's, or else that of a file of Go's standard library
 	Built time.Time `json:"built,omitzero"` // when the earliest program that names it was
 	Copy  *Copy     `json:"copy,omitempty"`
+
+	Unrelated bool `json:"unrelated,omitempty"` // its program is not built from the workspace
 
 	program string // the path of a program that names it
 }
@@ -112,7 +114,7 @@ func (l *List) index(source *Source) {
 	if base := filepath.Base(source.Name); len(l.byBase[base]) < maxNamesakes {
 		l.byBase[base] = append(l.byBase[base], source)
 	}
-	if root, ok := strings.CutSuffix(source.Name, "/src/runtime/proc.go"); ok && len(l.goRoots) < 10 {
+	if root, ok := strings.CutSuffix(source.Name, "/src/runtime/proc.go"); ok && filepath.IsAbs(root) && len(l.goRoots) < 10 {
 		l.goRoots = append(l.goRoots, root+"/src/")
 	}
 }
@@ -165,14 +167,16 @@ func endsWith(path, name string) bool {
 }
 
 // IsForeign is locate.IsForeign, which with the list also knows Go's standard library.
-func (l *List) IsForeign(name string) bool {
-	return locate.IsForeign(name) || slices.ContainsFunc(l.goRoots, func(root string) bool { return strings.HasPrefix(name, root) })
+func (l *List) IsForeign(name string) bool { return locate.IsForeign(name) || l.isGoLibrary(name) }
+
+func (l *List) isGoLibrary(name string) bool {
+	return slices.ContainsFunc(l.goRoots, func(root string) bool { return strings.HasPrefix(name, root) })
 }
 
 // Guesses returns the workspace's files that a name could mean, if it is not where it says.
 // One that another source's name fits better is that source.
 func (l *List) Guesses(search *locate.Search, name string) []string {
-	if l.IsForeign(name) {
+	if source := l.Lookup(name); l.IsForeign(name) || (source != nil && source.Unrelated) {
 		return nil
 	}
 	return slices.DeleteFunc(search.Similar(name), func(path string) bool {
@@ -189,7 +193,7 @@ func Checksum(text []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Judge says why a file may not be the source, or "". It calls checksum only if the compiler gave one.
+// Judge says why a file may not be the source, or "". It calls checksum only if there is one to compare.
 func (s *Source) Judge(modified time.Time, checksum func() string) Doubt {
 	switch {
 	case s.MD5 != "" && !sameSum(s.MD5, checksum()):

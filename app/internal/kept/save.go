@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,6 +24,7 @@ const maxBases = 8
 // Origin is where a recording's sources are read from.
 type Origin struct {
 	Open           func(path string) (*os.File, error) // as the recorded program saw it
+	IsOwn          func(program string) bool           // the user built it, as opposed to installing it
 	Search         *locate.Search
 	Workspace, Cwd string
 }
@@ -104,29 +106,44 @@ func (s *saver) rank(path string) int {
 }
 
 func (s *saver) findAll(ctx context.Context) (files []found) {
-	var missing []*Source
-	builtHere := map[string]bool{}
+	missing, builtHere := map[string][]*Source{}, map[string]bool{} // by program
 	for _, source := range s.Sources {
 		if ctx.Err() != nil {
 			s.LeftOut = append(s.LeftOut, source.Name)
-		} else if path := s.firstReadable(s.Search.Stated(source.Name, s.bases(source)...)); path == "" {
-			missing = append(missing, source)
-		} else {
+		} else if path := s.firstReadable(s.Search.Stated(source.Name, s.bases(source)...)); path != "" {
 			files = append(files, found{source, path})
 			builtHere[source.program] = builtHere[source.program] || (path == source.Name && s.rank(path) == 0)
+		} else if !s.IsForeign(source.Name) {
+			missing[source.program] = append(missing[source.program], source)
 		}
 	}
-	for _, source := range missing {
+	for _, program := range slices.Sorted(maps.Keys(missing)) {
 		// What a program that was built in place lacks was generated or deleted. Not looking saves a walk of the workspace.
-		if builtHere[source.program] || ctx.Err() != nil {
-			continue
-		}
-		nearest := locate.Best(s.Guesses(s.Search, source.Name), func(path string) int { return sharedFolders(path, source.program) })
-		if len(nearest) == 1 && s.firstReadable(nearest) != "" {
-			files = append(files, found{source, nearest[0]})
+		if !builtHere[program] {
+			files = append(files, s.guess(ctx, program, missing[program])...)
 		}
 	}
 	return files
+}
+
+// guess finds the sources of a program that was built elsewhere, or that hides where.
+func (s *saver) guess(ctx context.Context, program string, sources []*Source) (files []found) {
+	nearness := func(path string) int { return max(sharedFolders(path, program), sharedFolders(path, s.Cwd+"/")) }
+	for _, source := range sources {
+		if ctx.Err() != nil {
+			s.LeftOut = append(s.LeftOut, source.Name)
+		} else if nearest := locate.Best(s.Guesses(s.Search, source.Name), nearness); len(nearest) == 1 && s.firstReadable(nearest) != "" {
+			files = append(files, found{source, nearest[0]})
+		}
+	}
+	// An installed interpreter or library has a main.c or a util.h too.
+	if s.IsOwn(program) || 4*len(files) >= len(sources) {
+		return files
+	}
+	for _, source := range sources {
+		source.Unrelated = true
+	}
+	return nil
 }
 
 // bases returns where a relative name may start: the program's folders within the workspace, and where it ran.
@@ -161,6 +178,12 @@ func (s *saver) save(ctx context.Context, texts io.Writer, source found) error {
 	text, made, err := s.read(ctx, source)
 	if err != nil {
 		s.LeftOut = append(s.LeftOut, source.path)
+		return nil
+	}
+	// Go's standard library would add a fifth of a second and 2.5 MB to the trace of every
+	// package's tests. A checksum is enough to tell whether the installed one is the same.
+	if s.isGoLibrary(source.Name) && made.Doubt == "" {
+		source.MD5 = Checksum(text)
 		return nil
 	}
 	if made.Doubt != "" && s.rank(source.path) == 0 {

@@ -17,7 +17,13 @@ const (
 	indexLifetime = 5 * time.Second
 )
 
-var foreign = regexp.MustCompile(`^/(usr/(include|lib)|rustc|rust/deps)/|/\.?cargo/(registry|git)/|/pkg/mod/`)
+var foreign = regexp.MustCompile(`^/(usr/(include|lib)|rustc|rust/deps)/|/(rustlib|\.?cargo/(registry|git)|pkg/mod|[^/]+@v\d[^/]*)/|` +
+	`^(` + goLibrary + `)/.*\.(go|s)$`)
+
+// With -trimpath, only these folders tell Go's standard library from the user's module.
+const goLibrary = "archive|bufio|bytes|cmp|compress|container|context|crypto|database|debug|embed|encoding|errors|expvar|flag|fmt|go|hash|html|" +
+	"image|index|internal|io|iter|log|maps|math|mime|net|os|path|plugin|reflect|regexp|runtime|slices|sort|strconv|strings|sync|syscall|" +
+	"testing|text|time|unicode|unique|vendor|weak"
 
 // IsForeign reports whether a path is a toolchain's or a downloaded dependency's.
 // A file of the same name in the workspace is then another file.
