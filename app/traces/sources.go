@@ -14,11 +14,8 @@ import (
 	"github.com/rrscope/rrscope/app/sandbox"
 )
 
-const (
-	// surveyTime bounds the reading of one trace's debug info and sources.
-	surveyTime = 20 * time.Second
-	maxBare    = 100
-)
+// surveyTime bounds the reading of one trace's debug info, and the copying of its sources.
+const surveyTime = 20 * time.Second
 
 // Sources lists the source files that the trace's debug info names, with their copies if it has any.
 func (t *Trace) Sources() *kept.List {
@@ -108,7 +105,7 @@ func (s *survey) read(ctx context.Context, d debugInfo) ([]binary.Split, error) 
 	// Rust's standard library brings its debug info to a program that has none.
 	described := err != nil || slices.ContainsFunc(contents.Sources, func(source binary.Source) bool { return !s.list.IsForeign(source.Path) })
 	s.list.Described = s.list.Described || described
-	if !described && s.isOwn(d.Path) && len(s.list.Bare) < maxBare {
+	if !described && s.isOwn(d.Path) && len(s.list.Bare) < kept.MaxBare {
 		s.list.Bare = append(s.list.Bare, filepath.Base(d.Path))
 	}
 	return contents.Splits, err

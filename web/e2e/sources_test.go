@@ -102,7 +102,6 @@ func TestATraceWithNoCopiesWarnsOfEveryChangedLine(t *testing.T) {
 	lost, _ := recordSplit(t, dir, "./split")
 	before, _ := early.withoutCopies(t).diagnose(t)
 	check(before, true, false)
-	checkpoint := before.call("checkpoint_create")
 
 	undo := edit(t, dir, "split.c", "job.c")
 	check(before, true, true)
@@ -110,7 +109,6 @@ func TestATraceWithNoCopiesWarnsOfEveryChangedLine(t *testing.T) {
 	expect(t, diagnosis, "source", crashingLine)
 	contains(t, diagnosis.Str("source_warning"), "job.c was modified")
 	contains(t, before.call("interrupt").Str("source_warning"), "job.c was modified")
-	before.call("checkpoint_restore", args{"checkpoint_id": checkpoint.Int("checkpoint_id")})
 	after, diagnosis := late.withoutCopies(t).diagnose(t)
 	contains(t, diagnosis.Str("source_warning"), "job.c was modified")
 	check(after, false, true)

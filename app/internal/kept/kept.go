@@ -34,9 +34,11 @@ const (
 	MaxFile = 32 << 20
 	// MaxNames is the most source files that one trace lists.
 	MaxNames = 50_000
+	// MaxBare is the most programs without debug info that one trace lists.
+	MaxBare = 100
 
 	maxNameBytes = 4 << 20 // of all names together
-	maxListSize  = 64 << 20
+	maxListSize  = 32 << 20
 	maxNamesakes = 2000
 )
 
@@ -131,6 +133,7 @@ func Load(dir string) (*List, error) {
 	if err := decoder.Decode(&list.Programs); err != nil {
 		return nil, err
 	}
+	list.Bare = slices.Clone(list.Bare[:min(len(list.Bare), MaxBare)])
 	for decoder.More() && len(list.Sources) < MaxNames {
 		source := &Source{}
 		if err := decoder.Decode(source); err != nil {
