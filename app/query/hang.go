@@ -58,6 +58,8 @@ func (e *examiner) lastFrames() (latest map[int]rrtrace.Frame, event int64, err 
 	for frame, err := range e.Target.Trace.Frames(e.ctx, e.Target.Program().Event) {
 		if err != nil {
 			return nil, 0, err
+		} else if frame.Kind.IsBookkeeping() {
+			continue
 		} else if frame.Event < cut {
 			latest[frame.Tid] = frame
 			continue

@@ -244,11 +244,17 @@ func (w *watcher) passRead(r *probe) (bool, error) {
 
 // touched records the access that has just happened, if it was a write.
 func (w *watcher) touched(r *probe, here replay.Position) error {
-	now, err := r.Read(w.memory.Start, w.memory.Size)
+	by, err := w.writerBefore(r, here)
 	if err != nil {
 		return err
 	}
-	by, err := w.writerBefore(r, here)
+	var call *bufferedCall
+	if by.site == nil {
+		if call, here, err = finishBufferedCopy(r, here); err != nil {
+			return err
+		}
+	}
+	now, err := r.Read(w.memory.Start, w.memory.Size)
 	before := w.value
 	if w.value = now; err != nil || (!by.writes && slices.Equal(before, now)) || len(before) < len(now) || len(now) < w.memory.Size {
 		return err // a read, or the memory came or went
@@ -265,7 +271,9 @@ func (w *watcher) touched(r *probe, here replay.Position) error {
 	} else if row.Site, row.Via, _, err = r.where(); err != nil {
 		return err
 	}
-	if here.AfterSyscall() {
+	if call != nil {
+		row.Via = "system call " + rrtrace.SyscallName(int(call.number))
+	} else if here.AfterSyscall() {
 		frame, err := r.lastSyscall(here)
 		if row.Via = "system call " + rrtrace.SyscallName(frame.Syscall); err != nil {
 			return err
@@ -278,6 +286,16 @@ func (w *watcher) touched(r *probe, here replay.Position) error {
 		return err
 	}
 	return add(w.out, row, row.Moment)
+}
+
+// finishBufferedCopy returns the buffered call that is being made here, if any. rr's library
+// copies the kernel's output a byte at a time, so it also runs to the end of that.
+func finishBufferedCopy(r *probe, here replay.Position) (*bufferedCall, replay.Position, error) {
+	call, err := r.bufferedCallAt(here.PC)
+	if call != nil && here.Cursor != 0 {
+		here, err = r.FinishRepeat()
+	}
+	return call, here, err
 }
 
 // writerBefore identifies the instruction that has just run: a watchpoint stops after it.

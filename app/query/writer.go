@@ -41,6 +41,14 @@ const (
 
 // lastWrite goes back to the last write to a location. With a mask, it passes the writes to neighbouring bit-fields.
 func (r *probe) lastWrite(l x86.Location, mask []byte) (write, error) {
+	w, err := r.lastInstructionWriting(l, mask)
+	if err != nil {
+		return w, err
+	}
+	return r.creditKernel(w)
+}
+
+func (r *probe) lastInstructionWriting(l x86.Location, mask []byte) (write, error) {
 	if l.Kind != x86.Memory {
 		return r.lastRegisterWrite(l)
 	}

@@ -250,6 +250,18 @@ func (r *Replay) stepToward(from Position, tid int) error {
 	return err
 }
 
+// FinishRepeat runs to the end of the repeated string instruction that the thread is at. Call it within Drive.
+func (r *Replay) FinishRepeat() (Position, error) {
+	here, err := r.Here()
+	if err != nil || here.repeated == 0 {
+		return here, err
+	}
+	if _, err := r.runOnce(Forward, rsp.Traps{rsp.At(here.PC + uint64(here.repeated)): ""}); err != nil {
+		return here, err
+	}
+	return r.Here()
+}
+
 // hurryRepeat runs a long string instruction to just before the moment, if that is inside it, or else to its end.
 func (r *Replay) hurryRepeat(here Position, m moment.Moment) error {
 	traps := rsp.Traps{rsp.At(here.PC + uint64(here.repeated)): ""}

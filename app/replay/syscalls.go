@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -11,14 +12,20 @@ import (
 	"github.com/rrscope/rrscope/app/rsp"
 )
 
-const syscallSize = 2
+const (
+	syscallSize = 2
+	// rrPage holds the instructions through which rr and its system call buffer make calls.
+	rrPage = 0x70000000
+)
 
 // syscallCatch gives gdb `catch syscall`, which rr lacks. The trace says which
-// instructions make the calls, and those get breakpoints.
+// instructions make the calls, and those get breakpoints. So does the entrance to
+// rr's system call buffer, whose calls the trace does not list.
 type syscallCatch struct {
 	request string
 	numbers map[uint64]bool // nil for all
 	sites   rsp.Traps
+	hook    uint64 // the site that is the entrance to the buffer, or 0
 }
 
 // set takes the argument of QCatchSyscalls: "0", "1" or "1;NUMBER;...".
@@ -38,16 +45,48 @@ func (c *syscallCatch) set(target Target, request string) error {
 		c.numbers[number] = true
 	}
 	c.sites = rsp.Traps{}
+	hook, err := target.syscallHook()
+	if err != nil {
+		return err
+	} else if hook != 0 {
+		c.hook, c.sites[rsp.At(hook)] = hook, ""
+	}
 	for frame, err := range target.Trace.Frames(context.Background(), target.Program().Event+1) {
 		if err != nil || frame.Event > target.lastEvent()+1 {
 			return err
 		}
-		entering := frame.Kind == rrtrace.Syscall && frame.State != rrtrace.Exiting && frame.HasRegs
+		entering := frame.Kind == rrtrace.Syscall && frame.State != rrtrace.Exiting && frame.HasRegs && (hook == 0 || frame.Regs.PC&^0xfff != rrPage)
 		if entering && c.wants(uint64(frame.Syscall)) && target.ThreadNumber(frame.Tid) != 0 {
 			c.sites[rsp.At(frame.Regs.PC-syscallSize)] = ""
 		}
 	}
 	return nil
+}
+
+// syscallHook returns the entrance to the system call buffer, or 0 if the target has none.
+func (t Target) syscallHook() (uint64, error) {
+	index, err := t.Trace.Index()
+	if err != nil {
+		return 0, err
+	}
+	for range index.Processes { // a forked process has its parent's
+		if parent := index.ProcessOfThread(t.Process.Ppid, t.Program().Event); t.Program().Forked && parent != nil {
+			t = TargetAt(t.Trace, parent, t.Program().Event)
+		}
+	}
+	hooks, err := t.Trace.SyscallHooks()
+	if err != nil || len(hooks) == 0 {
+		return 0, err
+	}
+	for frame, err := range t.Trace.Frames(context.Background(), t.Program().Event) {
+		if err != nil || frame.Event > t.lastEvent() {
+			return 0, err
+		}
+		if hook := hooks[frame.Event]; hook != 0 && t.ThreadNumber(frame.Tid) != 0 {
+			return hook, nil
+		}
+	}
+	return 0, nil
 }
 
 func (c *syscallCatch) wants(number uint64) bool { return c.numbers == nil || c.numbers[number] }
@@ -67,6 +106,11 @@ func (r *Replay) resumeCatching(motion rsp.Motion) (string, error) {
 		regs, err := r.Registers()
 		if _, forGDB := r.proxy.traps[rsp.At(regs[rsp.RIP])]; err != nil || forGDB {
 			return r.stop.Packet, err
+		}
+		if direct, err := r.Read(regs[rsp.RIP], syscallSize); err != nil {
+			return r.stop.Packet, err
+		} else if regs[rsp.RIP] != r.proxy.syscalls.hook && !bytes.Equal(direct, syscallInstruction) {
+			continue // rr has since turned this site into a jump to the buffer
 		}
 		if r.proxy.syscalls.wants(regs[rsp.RAX]) {
 			return fmt.Sprintf("T05syscall_entry:%x;thread:%s;", regs[rsp.RAX], r.rr.ThreadID(r.stop.Tid)), nil

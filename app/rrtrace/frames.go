@@ -33,6 +33,12 @@ const (
 	PatchTrappingInstruction
 )
 
+// IsBookkeeping reports whether a frame only maintains the system call buffer, and says
+// nothing of what its thread is doing. One can follow the entry to a call that then blocks.
+func (k Kind) IsBookkeeping() bool {
+	return k == SyscallbufFlush || k == SyscallbufReset || k == SyscallbufAbortCommit
+}
+
 // State says which end of a system call a frame is.
 type State int
 

@@ -17,6 +17,7 @@ namespace {
 constexpr u64 kTrapFlag = 1 << 8;
 constexpr u64 kResumeFlag = 1 << 16;
 constexpr u64 kCompatibilityMode = 0x23;  // the code segment of a 32-bit program
+constexpr int kSyscallStop = SIGTRAP | 0x80;
 constexpr u64 kOwnSignals = tracee::signal_bit(SIGTRAP) | tracee::signal_bit(SIGBUS);
 
 // In replay rr asks for the interrupt 101 ticks early, to allow for a hardware
@@ -162,14 +163,32 @@ bool Run::step_in_place() {
   bool untraced = is_syscall && request_ == PTRACE_CONT && page_of(regs_.rip) == kRRPage;
   if (is_syscall && changes_memory(regs_.rax)) note_syscall(tid_, regs_.rax, regs_, false);
   if (stepped_.kind == Instruction::Interrupt || (is_syscall && !untraced)) return release();
+  if (untraced && regs_.rax == SYS_rt_sigprocmask) return start_mask_change();
   tracee::set_regs(tid_, regs_);
   tracee::request(tracee::is_emulating(request_) ? PTRACE_SYSEMU_SINGLESTEP : PTRACE_SINGLESTEP, tid_);
+  return false;
+}
+
+// rr's system call buffer changes the signal mask without a stop. The call must find the
+// thread's true mask, and cannot be stepped, since it may block the step's SIGTRAP.
+bool Run::start_mask_change() {
+  hand_over();
+  mode_ = Mode::MaskChange;
+  tracee::request(PTRACE_SYSCALL, tid_);
+  return false;
+}
+
+bool Run::after_mask_change(const siginfo_t& status) {
+  if (status.si_status != kSyscallStop) return true;
+  if (!at_syscall_entry(tid_)) return start();
+  tracee::request(PTRACE_SYSCALL, tid_);
   return false;
 }
 
 bool Run::on_stop(siginfo_t& status) {
   if (mode_ == Mode::Released) return true;
   if (!tracee::get_regs(tid_, regs_)) return false;  // killed just now, so another stop follows
+  if (mode_ == Mode::MaskChange) return after_mask_change(status);
   Stop stop;
   if (status.si_status < 0x80) {
     stop.signal = status.si_status;

@@ -31,12 +31,14 @@ class Run {
 
  private:
   struct Stop;
-  enum class Mode { Cached, CachedStep, InPlace, Released };
+  enum class Mode { Cached, CachedStep, InPlace, MaskChange, Released };
 
   bool start_single_step();
   bool advance(bool indirect_target = false);
   bool run_cached(u64 host, u64 budget, Mode mode);
   bool step_in_place();
+  bool start_mask_change();
+  bool after_mask_change(const siginfo_t& status);
   bool after_cached(const Stop& stop, siginfo_t& status);
   bool after_step_in_place(const Stop& stop);
   bool finish_cached_step(bool watchpoint_hit, siginfo_t& status);

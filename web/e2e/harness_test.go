@@ -19,10 +19,13 @@ type args = webtest.Args
 // shared serves every test that does not need settings of its own.
 var shared *webtest.Service
 
+// With this variable set, the shared service records with rr's system call buffer.
+const bufferVariable = "RRSCOPE_SYSCALL_BUFFER"
+
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "e2e")
 	if err == nil {
-		shared, err = webtest.Open(dir)
+		shared, err = webtest.Open(dir, func(s *webtest.Settings) { s.SyscallBuffer = os.Getenv(bufferVariable) != "" })
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

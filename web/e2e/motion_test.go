@@ -182,7 +182,9 @@ func TestGoingBackOverASignalToABlockedThreadMissesNoBreakpoint(t *testing.T) {
 	source := filepath.Join(testkit.Root(), "docker/examples/deadlock/deadlock.cc")
 	s := record(t, shared.Client, shared.Config.Workspace, source, args{"timeout": 3}).open(t)
 	expect(t, s.call("continue"), "signal.name", "SIGTERM")
-	s.fails("frame_select", "next")
+	if !buffered() { // rr's own page has symbols, so gdb can step in it
+		s.fails("frame_select", "next")
+	}
 	s.call("breakpoint_set", args{"location": "transfer"})
 	for range 2 {
 		expect(t, s.call("reverse_continue"), "location.function", "transfer")

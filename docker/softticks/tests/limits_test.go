@@ -135,3 +135,11 @@ func TestCodeWrittenThroughAnotherMapping(t *testing.T) {
 	r.expect(t, "10000000\n20000000\n30000000\n", 0)
 	r.replay(t)
 }
+
+func TestSignalMasksThatIncludeOurOwnSignals(t *testing.T) {
+	t.Parallel()
+	withAndWithoutBuffer(t, []string{compile(t, "masks")}, func(t *testing.T, r recording) {
+		r.expect(t, "250 0 15\n250 15 30\n250 30 45\n", 0)
+		r.replay(t)
+	})
+}
