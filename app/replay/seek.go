@@ -167,7 +167,7 @@ func (r *Replay) seekByEvent(m moment.Moment) error {
 	// rr overshoots an event at which it cannot stop, so back off until it does not.
 	for back := int64(0); ; back = 2*back + 1 {
 		event := max(m.Event-back, r.start.Event)
-		here, err := r.SeekEvent(event)
+		here, err := r.restartAfter(event)
 		if err != nil {
 			return err
 		}
@@ -190,7 +190,28 @@ func (r *Replay) seekByEvent(m moment.Moment) error {
 }
 
 // SeekEvent goes to the first place where the process can stop once the event is complete. Call it within Drive.
+//
+// rr unmaps the stack of its system call buffer as a thread enters exit, and nothing
+// can be unwound from there. For that event, SeekEvent stops just before the call.
 func (r *Replay) SeekEvent(event int64) (Position, error) {
+	here, err := r.restartAfter(event)
+	if err != nil || (!here.End && len(here.stack) > 0) {
+		return here, err
+	}
+	exit, err := r.Target.bufferedExit(min(event, r.Target.lastEvent()-1))
+	if err != nil || exit == 0 {
+		return here, err
+	}
+	if _, err := r.restartAfter(exit - 1); err != nil {
+		return here, err
+	}
+	if _, err := r.Run(Forward, rsp.Traps{rsp.At(rrPage): ""}); err != nil {
+		return here, err
+	}
+	return r.Here()
+}
+
+func (r *Replay) restartAfter(event int64) (Position, error) {
 	if err := r.leaveDiversion(); err != nil {
 		return Position{}, err
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/rrscope/rrscope/app/rrtrace"
 	"github.com/rrscope/rrscope/app/rsp"
 )
@@ -87,6 +89,22 @@ func (t Target) syscallHook() (uint64, error) {
 		}
 	}
 	return 0, nil
+}
+
+// bufferedExit returns the event at which the buffer began the exit that is under way at an event, or 0.
+func (t Target) bufferedExit(event int64) (exit int64, err error) {
+	for frame, err := range t.Trace.Frames(context.Background(), max(1, event-1)) {
+		if err != nil || frame.Event > event {
+			return exit, err
+		}
+		exits := frame.Kind == rrtrace.Syscall && (frame.Syscall == unix.SYS_EXIT_GROUP || frame.Syscall == unix.SYS_EXIT)
+		if exits && frame.Regs.PC == rrPage+syscallSize && t.ThreadNumber(frame.Tid) != 0 {
+			exit = frame.Event
+		} else if !frame.Kind.IsBookkeeping() {
+			exit = 0
+		}
+	}
+	return exit, nil
 }
 
 func (c *syscallCatch) wants(number uint64) bool { return c.numbers == nil || c.numbers[number] }
