@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -94,7 +95,9 @@ func TestHangingUpWhileAReplayStarts(t *testing.T) {
 	equal(t, snapshot(s), before)
 
 	// gdb takes long over a large program's symbols, and there is no rr to ask meanwhile.
-	trace := record(t, b.Client, b.service.Config.Workspace, filepath.Join(testkit.Root(), "docker/examples/go_panic/go_panic.go"), nil).trace
+	large := filepath.Join(b.service.Config.Workspace, "rrscope")
+	equal(t, exec.Command("cp", webtest.Binary(t), large).Run(), nil)
+	trace := b.Call(t, "record", args{"command": []string{large, "--version"}}).Str("trace")
 	b.hangUp("large session_create", always(overMCP("session_create", args{"trace": trace})))
 	b.finish()
 }
