@@ -2,13 +2,14 @@ package query
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/rrscope/rrscope/app/internal/verdict"
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/rrtrace"
 	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/traces"
@@ -35,19 +36,24 @@ func standpointOf(target replay.Target, state session.State) (standpoint, error)
 func (e *examiner) goToFailure() error {
 	f := e.failure
 	switch {
-	case e.Kind == "none":
+	case f.Kind == verdict.None:
 		return e.goToMain()
-	case e.Kind == "hang":
+	case f.Kind == verdict.Hang:
 		return e.goToHang()
-	case e.Kind == "exit":
+	case f.Kind == verdict.Exit:
 		return e.goToExit()
-	case e.Kind == "panic" || e.Kind == "sanitizer":
+	case f.Kind == verdict.FailedTest:
+		return e.goToTest()
+	case f.Kind == verdict.Panic || f.Kind == verdict.Sanitizer || f.Report.Runtime == verdict.Go:
 		return e.goToReport()
-	case f.process.Fatal == nil: // SIGKILL
-		_, err := e.SeekEvent(f.process.End - 1)
+	case f.process().Fatal == nil: // SIGKILL
+		_, err := e.SeekEvent(f.process().End - 1)
 		return err
 	}
-	if err := e.goToSignal(f.process.Fatal); err != nil {
+	if err := e.goToSignal(f.process().Fatal); err != nil {
+		return err
+	}
+	if err := e.readAbortMessage(); err != nil {
 		return err
 	}
 	frames, err := e.ToUser(e.ctx)
@@ -57,17 +63,44 @@ func (e *examiner) goToFailure() error {
 	if e.Kind == "exception" && !inside(frames, "__cxa_throw") { // it was rethrown, or met noexcept
 		return e.goToThrow()
 	}
-	if fatal := f.process.Fatal; fatal.SenderPid != 0 || fatal.Code <= 0 {
+	if fatal := f.process().Fatal; fatal.SenderPid != 0 || fatal.Code <= 0 {
 		return e.preferHandledFault()
 	}
-	return e.noteFault(f.process.Fatal)
+	return e.noteFault(f.process().Fatal)
 }
 
 func (e *examiner) goToSignal(signal *traces.Signal) error {
 	e.Signal = new(session.SignalOf(signal.Number))
-	here, err := e.SeekEvent(signal.Event)
-	if err == nil && here.Tid != signal.Tid && here.Event == signal.Event {
-		_, err = e.Focus(signal.Tid)
+	return e.goToEvent(signal.Event, signal.Tid)
+}
+
+// goToEvent goes to an event in its own thread, where rr would name the one that runs next.
+func (r *probe) goToEvent(event int64, tid int) error {
+	here, err := r.SeekEvent(event)
+	if err == nil && here.Tid != tid && here.Event == event {
+		_, err = r.Focus(tid)
+	}
+	return err
+}
+
+// readAbortMessage reads glibc's copy of its last words, which serves when stderr led elsewhere, as it does under pytest.
+func (e *examiner) readAbortMessage() error {
+	const textOffset, textSize = 4, 1000
+	if e.failure.Kind != verdict.Abort || e.failure.Report.Kind != "" {
+		return nil
+	}
+	found, err := e.Functions(e.ctx, "__abort_msg")
+	if err != nil || len(found) == 0 {
+		return err
+	}
+	message, err := e.word(found["__abort_msg"])
+	if err != nil || message == 0 {
+		return err
+	}
+	raw, err := e.Read(message+textOffset, textSize)
+	text, _, _ := strings.Cut(string(raw), "\x00")
+	if report := verdict.ReadReport(view.Printable(text)); report.Runtime == verdict.Glibc {
+		e.failure.Report, e.Kind = report, string(report.Kind)
 	}
 	return err
 }
@@ -82,8 +115,8 @@ func (e *examiner) preferHandledFault() error {
 	if !inHandler && e.Kind != "signal" {
 		return nil
 	}
-	fault, err := lastFault(e.ctx, e.Target.Trace, e.failure.process)
-	if err != nil || fault == nil || fault.Tid != e.Stop().Tid || (!inHandler && fault.Number != e.failure.process.Fatal.Number) {
+	fault, err := lastSignal(e.ctx, e.Target.Trace, e.failure.process(), func(s rrtrace.SignalInfo) bool { return s.Deterministic })
+	if err != nil || fault == nil || fault.Tid != e.Stop().Tid || (!inHandler && fault.Number != e.failure.process().Fatal.Number) {
 		return err
 	}
 	e.Kind = "signal"
@@ -137,8 +170,8 @@ func (e *examiner) addressUsed() (uint64, error) {
 func (e *examiner) faultDetail() string {
 	regs, err := e.Registers()
 	switch {
-	case e.fault == nil && e.failure.process.Fatal != nil && e.failure.process.Fatal.SenderPid != 0:
-		return fmt.Sprintf(", sent by process %d,", e.failure.process.Fatal.SenderPid)
+	case e.fault == nil && e.failure.process().Fatal != nil && e.failure.process().Fatal.SenderPid != 0:
+		return fmt.Sprintf(", sent by process %d,", e.failure.process().Fatal.SenderPid)
 	case e.fault == nil || err != nil:
 		return ""
 	case e.fault.Number == int(syscall.SIGFPE):
@@ -164,79 +197,56 @@ func (e *examiner) overflowed(regs rsp.Registers) bool {
 	return e.fault != nil && e.fault.Code != siKernel && isNear(e.fault.Address, regs[rsp.RSP])
 }
 
-// goToReport goes to where a panic or a sanitizer's report began.
+// goToReport goes to where a panic or a sanitizer's report began, or to the signal that it is about.
 func (e *examiner) goToReport() error {
-	f := e.failure
-	isGo := e.Kind == "panic" && !strings.HasPrefix(f.message, "thread '")
-	if strings.Contains(f.message, "SEGV") || strings.Contains(f.message, "stack-overflow") || (isGo && strings.Contains(f.message, "invalid memory address")) {
-		if fault, err := lastFault(e.ctx, e.Target.Trace, f.process); err != nil {
+	report := e.failure.Report
+	if report.Signal != 0 {
+		fault, err := lastSignal(e.ctx, e.Target.Trace, e.failure.process(), func(s rrtrace.SignalInfo) bool { return s.Number == report.Signal })
+		if err != nil {
 			return err
+		} else if fault != nil && fault.Code <= 0 { // it was sent, as by abort
+			return e.goToSignal(fault)
 		} else if fault != nil {
 			return e.goToFault(fault)
 		}
 	}
-	if err := e.Seek(f.at); err != nil || !isGo {
+	if report.At.IsZero() && report.Runtime == verdict.Sanitizers {
+		return e.goToFirstReport()
+	}
+	if err := e.goToOutput(report.At); err != nil {
 		return err
 	}
-	if strings.Contains(f.message, "all goroutines are asleep") {
+	var err error
+	switch {
+	case report.Runtime == verdict.Go && strings.Contains(report.Message, "all goroutines are asleep"):
 		return e.goToParked()
-	}
-	// Go prints from a stack of its own, on which the goroutine's frames cannot be seen.
-	_, err := e.backToCall("runtime.gopanic", "runtime.fatal", "runtime.throw")
-	return err
-}
-
-// goToExit goes to the user's call of exit, else to their last complaint, else to main's return.
-func (e *examiner) goToExit() error {
-	if _, err := e.SeekEvent(e.failure.process.End); err != nil {
-		return err
-	}
-	if err := e.preferHandledFault(); err != nil || e.fault != nil {
-		return err
-	}
-	if frames, err := e.toOwnCode(); err != nil || len(frames) > 1 || frames.User().User {
-		return err
-	}
-	if complaint, err := moment.Parse(e.failure.lastError.Moment); err == nil && complaint.Event >= e.Target.Program().Event {
-		return e.Seek(complaint)
-	}
-	return e.goToReturn()
-}
-
-// goToReturn goes back to the return statement that ended main.
-func (e *examiner) goToReturn() error {
-	found, err := e.Functions(e.ctx, "main")
-	if err != nil || found["main"] == 0 {
-		return err
-	}
-	code, err := e.FunctionCode(e.ctx, found["main"])
-	returns := rsp.Traps{}
-	for i, in := range code {
-		if in.Mnemonic == "ret" && i > 0 {
-			returns[rsp.At(code[i-1].Address)] = "" // while its frame still stands
-		}
-	}
-	if err != nil {
-		return err
-	}
-	if found, err := e.backOrStay(e.Stop().Tid, returns); err != nil || !found {
-		return err
-	}
-	call, err := e.CallAt(e.ctx, 0, true)
-	statements := rsp.Traps{}
-	for address, line := range call.Lines {
-		place := call.Place()
-		if place.Line = view.Number(line); returnStatement.MatchString(e.sources.Site(place).Source) {
-			statements[rsp.At(address)] = ""
-		}
-	}
-	if err == nil {
-		_, err = e.backOrStay(e.Stop().Tid, statements)
+	case report.Runtime == verdict.Go: // it prints from a stack of its own, on which the goroutine's frames cannot be seen
+		_, err = e.backToCall("runtime.gopanic", "runtime.fatal", "runtime.throw")
+	case report.At.IsZero():
+		_, err = e.backToCall(raiseException)
 	}
 	return err
 }
 
-var returnStatement = regexp.MustCompile(`\breturn\b`)
+// goToOutput goes to a write or, if another process relayed what was written, to the end.
+func (e *examiner) goToOutput(at moment.Moment) error {
+	if !at.IsZero() {
+		return e.Seek(at)
+	}
+	return e.goToEnd()
+}
+
+// goToFirstReport finds a sanitizer's report by the hook that it calls for all that it prints.
+func (e *examiner) goToFirstReport() error {
+	if err := e.goToMain(); err != nil {
+		return err
+	}
+	found, err := e.forwardTo("__sanitizer_on_print", func() (bool, error) { return true, nil })
+	if err != nil || found {
+		return err
+	}
+	return e.goToEnd()
+}
 
 // goToMain goes to where the user's own code begins, if that is known, so that expressions can be evaluated.
 func (e *examiner) goToMain() error {
@@ -247,14 +257,8 @@ func (e *examiner) goToMain() error {
 	if err != nil {
 		return err
 	}
-	return e.WithBreakpoint(e.ctx, name, "", func(number int) error {
-		sites, err := e.Sites(e.ctx, number)
-		if err != nil || len(sites.Hits) == 0 {
-			return err
-		}
-		if stop, err := e.Run(replay.Forward, sites.Hits); err != nil || stop.Breakpoint {
-			return err
-		}
-		return e.Rewind()
-	})
+	if found, err := e.forwardTo(name, func() (bool, error) { return true, nil }); err != nil || found {
+		return err
+	}
+	return e.Rewind()
 }

@@ -68,5 +68,5 @@ func (e *examiner) goToParked() error {
 	if err != nil {
 		return err
 	}
-	return e.Seek(e.failure.at)
+	return e.goToOutput(e.failure.Report.At)
 }

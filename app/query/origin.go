@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rrscope/rrscope/app/moment"
+	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/x86"
@@ -23,7 +24,8 @@ const (
 // OriginRequest asks where a value came from.
 type OriginRequest struct {
 	ExpressionRequest
-	Depth int `json:"depth,omitempty" min:"0" jsonschema:"The most hops to follow. Default: to the end."`
+	Depth  int    `json:"depth,omitempty" min:"0" jsonschema:"The most hops to follow. Default: to the end."`
+	Moment string `json:"moment,omitempty" jsonschema:"Ask at this moment, in its thread and by default its newest frame. Default: where the session is."`
 }
 
 // Origin follows a value back through its copies to where it was made.
@@ -33,6 +35,10 @@ func (s *Service) Origin(ctx context.Context, request OriginRequest) (Origin, er
 		return Origin{}, err
 	}
 	return fromSession(ctx, s, request.Ref, request.FrameNum, func(ctx context.Context, p standpoint) (Origin, error) {
+		p, err := request.standpoint(p)
+		if err != nil {
+			return Origin{}, err
+		}
 		origin, err := recall(ctx, s, ask(p.trace.ID, "value_origin", p.terms(expression, request.Depth)), func() (Origin, error) {
 			c, err := s.traceBack(ctx, p, expression, request.Depth)
 			return c.Origin, err
@@ -46,6 +52,21 @@ func (s *Service) Origin(ctx context.Context, request OriginRequest) (Origin, er
 		}
 		return origin, keep(ctx, s, p.sessionID, "value_origin", expression+" "+p.at.String(), request.Page, origin)
 	})
+}
+
+// standpoint moves the session's standpoint to the request's moment, if it has one.
+func (request OriginRequest) standpoint(p standpoint) (_ standpoint, err error) {
+	if request.Moment == "" {
+		return p, nil
+	}
+	if p.at, err = moment.Parse(request.Moment); err != nil {
+		return p, err
+	}
+	if p.selection = (replay.Selection{Tid: p.at.Tid}); request.FrameNum != nil {
+		p.selection.Level = *request.FrameNum
+	}
+	p.target, err = replay.TargetOf(p.trace, p.at)
+	return p, err
 }
 
 // chain is a value being followed backwards.
@@ -167,11 +188,15 @@ func (c *chain) take(r *probe, w write) error {
 	if c.End, err = c.suppliedEnd(r, w, source, frames); err != nil || c.End.Reason != "" {
 		return err
 	}
+	moved, err := r.movesGoStack(frames[0])
+	if err != nil {
+		return err
+	}
 	// gdb cannot always unwind from rr's library, so a result in a register is left to the hop that received it.
 	buffered := isBufferedResult(frames, w)
 	if buffered && c.at.Kind != x86.Memory && len(c.Hops) > 0 {
 		frames = frames[:1]
-	} else if !isSpill(w, source) {
+	} else if !isSpill(w, source) && !moved {
 		if full, err := c.addHop(r, w, site, via, frames.User()); err != nil || full {
 			return err
 		}
@@ -184,6 +209,9 @@ func (c *chain) take(r *probe, w write) error {
 	}
 	if err := c.moveTo(r, w, source); err != nil {
 		return err
+	}
+	if moved {
+		return nil
 	}
 	return c.describeCopy(r, frames.User())
 }
@@ -212,6 +240,15 @@ func (c *chain) moveTo(r *probe, w write, source x86.Source) (err error) {
 		c.mask = c.mask[:c.at.Size]
 	}
 	return nil
+}
+
+// movesGoStack reports whether Go is only giving a goroutine a larger stack, which is no step in a value's way.
+func (r *probe) movesGoStack(newest replay.Frame) (bool, error) {
+	if newest.Function != "runtime.memmove" {
+		return false, nil
+	}
+	caller, _, err := r.Stack(r.ctx, 1, 1, false)
+	return len(caller) > 0 && caller[0].Function == "runtime.copystack", err
 }
 
 // isSpill reports whether a function is only saving or restoring its caller's register.

@@ -1,23 +1,14 @@
 package query
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"iter"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/session"
-	"github.com/rrscope/rrscope/app/traces"
 	"github.com/rrscope/rrscope/app/view"
 )
-
-// maxOutputLine is where a longer line is broken in two.
-const maxOutputLine = 2000
 
 // OutputRequest asks for a trace's output.
 type OutputRequest struct {
@@ -40,10 +31,11 @@ func (s *Service) Output(ctx context.Context, request OutputRequest) (Output, er
 		question: ask(trace.ID, "output", pattern.String()), Page: request.Page, limit: maxPage,
 		body: func(ctx context.Context, out *scan) error {
 			skip := out.count()
-			for line, err := range s.lines(ctx, trace) {
+			for line, err := range s.traces.Lines(ctx, trace) {
 				if err == nil && pattern.MatchString(line.Text) {
 					if skip--; skip < 0 {
-						err = add(out, line, line.Moment)
+						at := line.At.String()
+						err = add(out, OutputLine{Text: line.Text, Stream: line.Stream, Pid: line.Pid, Moment: at}, at)
 					}
 				}
 				if err != nil {
@@ -67,52 +59,4 @@ func compilePattern(text string) (*regexp.Regexp, error) {
 		text = "(?i)" + text
 	}
 	return regexp.Compile(text)
-}
-
-type outlet struct {
-	pid    int
-	stream string
-}
-
-// partial is a line that has not ended. Its moment is that of its first piece.
-type partial struct {
-	text   []byte
-	moment string
-	event  int64
-}
-
-// lines joins and splits writes into lines, in the order in which they ended.
-func (s *Service) lines(ctx context.Context, trace *traces.Trace) iter.Seq2[OutputLine, error] {
-	return func(yield func(OutputLine, error) bool) {
-		open := map[outlet]*partial{}
-		end := func(o outlet) bool {
-			p := open[o]
-			delete(open, o)
-			text := view.Printable(string(bytes.TrimRight(p.text, "\r\n")))
-			return yield(OutputLine{Text: text, Stream: o.stream, Pid: o.pid, Moment: p.moment}, nil)
-		}
-		for write, err := range s.traces.Writes(ctx, trace) {
-			if err != nil {
-				yield(OutputLine{}, err)
-				return
-			}
-			o, at := outlet{write.Pid, write.Stream}, write.Moment.String()
-			for line := range bytes.Lines(write.Data) {
-				for piece := range slices.Chunk(line, maxOutputLine) {
-					if open[o] == nil {
-						open[o] = &partial{moment: at, event: write.Moment.Event}
-					}
-					p := open[o]
-					if p.text = append(p.text, piece...); (piece[len(piece)-1] == '\n' || len(p.text) >= maxOutputLine) && !end(o) {
-						return
-					}
-				}
-			}
-		}
-		for _, o := range slices.SortedFunc(maps.Keys(open), func(a, b outlet) int { return cmp.Compare(open[a].event, open[b].event) }) {
-			if !end(o) {
-				return
-			}
-		}
-	}
 }

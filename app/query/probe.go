@@ -23,6 +23,7 @@ type probe struct {
 	ctx     context.Context
 	sources *source.Finder
 	code    map[uint64]x86.Instruction
+	blamed  int // the level of a frame to take for the user's own, although a helper of theirs lies inside it; or 0
 }
 
 // instruction decodes the instruction at an address.
@@ -91,6 +92,10 @@ const ownCodeSearch = 32
 
 // toOwnCode is ToUser that, with no debug info, settles for a frame in the program rather than in a library.
 func (r *probe) toOwnCode() (replay.Frames, error) {
+	if r.blamed > 0 {
+		frames, _, err := r.Stack(r.ctx, 0, r.blamed+1, false)
+		return frames, err
+	}
 	frames, err := r.ToUser(r.ctx)
 	if err != nil || frames.User().User || frames[0].Library == "" || strings.HasPrefix(frames[0].Library, "ld-") {
 		return frames, err

@@ -142,6 +142,10 @@ func (m *markdown) diagnosis(d Diagnosis) {
 		t := d.Threads[i]
 		return fmt.Sprintf("Thread %d, in %s, waits on %s", t.ThreadID, code(t.Place.String()), plain(t.WaitsOn))
 	})
+	m.list(len(d.Tests), func(i int) string {
+		return fmt.Sprintf("%s failed: %s", code(d.Tests[i].Name), plain(d.Tests[i].Message))
+	})
+	m.list(len(d.Warnings), func(i int) string { return plain(d.Warnings[i]) })
 	m.block("Last output:", d.Output)
 }
 

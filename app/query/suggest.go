@@ -30,10 +30,11 @@ func (e *examiner) suggest() error {
 	case e.Kind == "none":
 		e.Next = view.Call{Tool: "output", Why: "To find the moment of a line of output. If a value is wrong, goto that moment and call value_origin on it."}
 		return nil
-	case !user.User && e.Kind == "exit":
-		e.Next = view.Call{Tool: "output", Why: "To read all that it printed. There is no debug info for the code that exited."}
-	case !user.User:
-		e.Next = view.Call{Tool: "backtrace", Why: "To see the whole stack. None of it has debug info for your own code: if you can, build with -g and record again."}
+	case e.astray != "" || (!user.User && e.Kind == "exit"):
+		e.Next = view.Call{Tool: "output", Why: "To read all that it printed."}
+		return nil
+	case !user.User: // missing says whether building with -g would help
+		e.Next = view.Call{Tool: "backtrace", Why: "To see the whole stack. None of it is code of your own with debug info."}
 	case e.Kind == "hang":
 		e.Next = view.Call{Tool: "call_trace", Why: "To see what this call did up to the cut-off. thread_select shows the other threads."}
 		return nil
@@ -41,6 +42,7 @@ func (e *examiner) suggest() error {
 		e.Next = traceTheCall
 	}
 	err := e.suggestCause(user)
+	e.suggestComplaint()
 	if e.Next.Tool != traceTheCall.Tool && user.User {
 		e.Alternatives = append(e.Alternatives, traceTheCall)
 	}
@@ -52,11 +54,13 @@ func (e *examiner) suggestCause(user replay.Frame) error {
 	if err != nil {
 		return err
 	}
-	message := e.failure.message
+	message := e.failure.Report.Message
 	if address := reportedAccess.FindStringSubmatch(message); address != nil && e.fault == nil {
 		e.FaultAddress = address[1]
 	}
 	switch freed := reportedHeap.FindStringSubmatch(message); {
+	case e.Kind == "test":
+		return e.suggestForTest(mentions)
 	case freed != nil:
 		e.Next = lifeOf(freed[1], "To see where that memory was allocated and freed.")
 	case (e.Kind == "abort" || (e.Kind == "signal" && e.fault != nil)) && (inMalloc(e.frames) || inFree(e.frames)):
@@ -72,6 +76,19 @@ func (e *examiner) suggestCause(user replay.Frame) error {
 		e.Alternatives = append(e.Alternatives, lifeOf(e.FaultAddress, "To see which block it overran."))
 	}
 	return err
+}
+
+// suggestComplaint offers the moment of the complaint, which is nearer the cause than a return that only passes a status on.
+func (e *examiner) suggestComplaint() {
+	if e.complainer.File == "" || e.atComplaint {
+		return
+	}
+	call := view.Call{Tool: "goto", Arguments: view.Arguments{Moment: e.failure.Complaint.At.String()}, Why: "To see the stack and variables when it printed its complaint."}
+	if e.Next.Tool == traceTheCall.Tool {
+		e.Next = call
+	} else {
+		e.Alternatives = append(e.Alternatives, call)
+	}
 }
 
 // visit runs work that moves the replay, and then comes back to the failure.

@@ -37,7 +37,7 @@ func (e *examiner) suggestForAllocator(mentions []mention) error {
 	if inFree(e.frames) {
 		e.suggestRefused(mentions, regs[rsp.RDI])
 	}
-	if strings.Contains(e.failure.message, "double free detected") {
+	if strings.Contains(e.failure.Report.Message, "double free detected") {
 		return nil
 	}
 	word, err := e.strayWrite()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rrscope/rrscope/app/internal/verdict"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/view"
 )
@@ -26,12 +27,16 @@ var (
 
 // suggestOperands asks about the values that made the program give up.
 func (e *examiner) suggestOperands(mentions []mention) (err error) {
-	if assertion := asserted.FindStringSubmatch(e.failure.message); assertion != nil {
+	if assertion := asserted.FindStringSubmatch(e.failure.Report.Message); assertion != nil {
 		if mentions, err = e.falseClause(assertion[1]); err != nil {
 			return err
 		}
 	}
 	calls := operandCalls(mentions)
+	index := verdict.BadIndex(e.message())
+	if named := operandCalls(slices.DeleteFunc(slices.Clone(mentions), func(m mention) bool { return m.Value.Value != index })); len(named) > 0 {
+		calls = slices.Insert(slices.DeleteFunc(calls, func(call view.Call) bool { return call == named[0] }), 0, named[0])
+	}
 	if e.Kind == "exit" || givesUp.MatchString(e.Source) {
 		if found, err := e.suggestCondition(); found || err != nil {
 			return err

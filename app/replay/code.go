@@ -85,6 +85,17 @@ func (r *Replay) TellingPart(ctx context.Context, expression string) (Part, erro
 	return call[Part](ctx, r, "parts.telling_part", map[string]string{"expression": expression})
 }
 
+// DifferingPart returns an expression for the first part in which one value differs from another, which may be all of it.
+// expected may be empty. The result is empty if the selected frame has no actual in memory.
+func (r *Replay) DifferingPart(ctx context.Context, actual, expected string) (string, error) {
+	return call[string](ctx, r, "differences.differing_part", map[string]string{"actual": actual, "expected": expected})
+}
+
+// MemberOffset returns where a member lies in a struct, or -1 if the debug info has no such thing.
+func (r *Replay) MemberOffset(ctx context.Context, structure, member string) (int, error) {
+	return call[int](ctx, r, "parts.member_offset", map[string]string{"structure": structure, "member": member})
+}
+
 // PointedTo returns the address that a pointer, reference or container refers to, or else that of the object itself.
 func (r *Replay) PointedTo(ctx context.Context, expression string) (uint64, error) {
 	return call[uint64](ctx, r, "parts.target_of", map[string]string{"expression": expression})

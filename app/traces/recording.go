@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -105,12 +106,12 @@ func findings(v verdict.Verdict) (text string) {
 		text = fmt.Sprintf(" It panicked: %s.", message)
 	}
 	if v.Test != nil && v.Kind != verdict.FailedTest {
-		text += fmt.Sprintf(" That was in the test %s.", view.Shorten(v.Test.Name, 200))
+		text += fmt.Sprintf(" That was in the test %s.", v.Test.Title())
 	}
 	var names []string
 	for _, f := range v.Tests {
 		if f.Kind == verdict.FailedTest || f.Process != v.Process {
-			names = append(names, view.Shorten(f.Test.Name, 100))
+			names = append(names, f.Test.Title())
 		}
 	}
 	switch count := len(names); {
@@ -120,6 +121,9 @@ func findings(v verdict.Verdict) (text string) {
 		text += fmt.Sprintf(" %d tests failed: %s and %d more.", count, strings.Join(names[:testsNamed], ", "), count-testsNamed)
 	case count > 0:
 		text += fmt.Sprintf(" %d tests failed: %s.", count, strings.Join(names, ", "))
+	}
+	if slices.ContainsFunc(v.Tests, func(f verdict.Failure) bool { return f.Test.DeclaredAt > 0 }) {
+		text += " Some were marked as allowed to fail: diagnose leaves those out."
 	}
 	return text
 }

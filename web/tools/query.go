@@ -7,8 +7,9 @@ func queryTools(a *app.App) []Tool {
 	q := a.Queries
 	return []Tool{
 		declare(About{Name: "diagnose", Core: true, Description: "Start here. Finds what failed in a trace, in whichever process and thread: " +
-			"a signal, abort, assertion, uncaught exception, panic, sanitizer report, non-zero exit or hang. Opens a session there with your own " +
+			"a failed test (GoogleTest, Catch2, cargo test, go test, pytest), a signal, abort, assertion, uncaught exception, panic, sanitizer report, non-zero exit or hang. Opens a session there with your own " +
 			"code's frame selected, and returns the failure in a sentence, its stack, locals, source and last output. " +
+			"For a test it opens on the failed assertion and gives the actual and expected values; `tests` lists the other failed tests, and `test` chooses one. " +
 			"Then make the call in `next`, exactly as given: it usually names the cause."}, q.Diagnose),
 		declare(About{Name: "value_origin", Core: true, ReadOnly: true, Description: "Find where a wrong value came from. Follows it backwards " +
 			"from its last write through assignments, arguments, return values, struct copies, memcpy and container growth, across threads " +

@@ -27,6 +27,7 @@ type suspect struct {
 	report    Report
 	reportIn  *Test
 	complaint Line
+	python    bool
 	running   *Test
 	failed    []*Test
 }
@@ -99,7 +100,7 @@ func (s *suspect) isProgram() bool {
 
 // take files what a process printed. A system tool, such as tee, ctest or go, only relays what the user's programs said.
 func (s *suspect) take(t *transcript, programs []*suspect) {
-	s.complaint = t.complaint.statement()
+	s.complaint, s.python = t.complaint.statement()
 	report := t.announced.Report
 	author := func(p *suspect) bool { return s.Start < p.End && (p.bad || report.Kind == Sanitizer) }
 	if from := lastBegun(programs, report.At.Event, author); s.System && s.Signal == 0 && from != nil && report.Kind != "" {
@@ -173,7 +174,7 @@ func (s *suspect) failedAround(event int64) bool {
 }
 
 func (s *suspect) failure(kind Kind) Failure {
-	f := Failure{Kind: kind, Process: s.index, Complaint: s.complaint}
+	f := Failure{Kind: kind, Process: s.index, Complaint: s.complaint, Python: s.python}
 	if kind == s.report.Kind {
 		f.Report = s.report
 	}

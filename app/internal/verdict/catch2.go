@@ -81,7 +81,7 @@ func (c *catch2) hearFailure(line Line) {
 	} else if line.Text == "" {
 		c.finish()
 	} else if c.test != nil {
-		c.detail = addDetail(c.detail, line.Text)
+		c.detail, c.test.At = addDetail(c.detail, line.Text), line.Done
 	}
 }
 

@@ -21,7 +21,7 @@ var mirrored = map[string]string{"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=
 
 // Swapped reports whether Right is the actual value. Frameworks take either order, and people use both.
 func (c Comparison) Swapped() bool {
-	return c.Left.Text != "" && c.Right.Text != "" && weight(c.Right.Text) > weight(c.Left.Text)
+	return c.Left.Text != "" && c.Right.Text != "" && Weight(c.Right.Text) > Weight(c.Left.Text)
 }
 
 // Sides returns the operand under test, and the one that it was held against.
@@ -54,8 +54,8 @@ var (
 	namedActual = regexp.MustCompile(`(?i)actual|\bgot|result`)
 )
 
-// weight says how likely an expression is to be the one under test.
-func weight(text string) int {
+// Weight says how likely an expression is to be the one under test.
+func Weight(text string) int {
 	bare := numbers.ReplaceAllString(quoted.ReplaceAllString(strings.TrimSpace(text), "0"), "0")
 	switch {
 	case !word.MatchString(wrappers.ReplaceAllString(bare, "")):
@@ -72,8 +72,30 @@ func weight(text string) int {
 	return 0
 }
 
-// IsLiteral reports whether an expression is made of nothing but literals.
-func IsLiteral(text string) bool { return weight(text) == -3 }
+var callee = regexp.MustCompile(`(\w+)(<[^()]*>)?$`)
+
+// OutermostCall returns the name of the function whose result an expression is, or "".
+func OutermostCall(text string) string {
+	last := -1
+	end := outside(text, func(at int) bool {
+		last = at
+		return !strings.ContainsRune(" !=+*/%&|^?~", rune(text[at]))
+	})
+	if end < len(text) || !strings.HasSuffix(text, ")") {
+		return ""
+	}
+	if open := strings.IndexByte(text[last+1:], '('); open >= 0 {
+		if name := callee.FindStringSubmatch(text[:last+1+open]); name != nil {
+			return name[1]
+		}
+	}
+	return ""
+}
+
+// Statement returns the code up to the end of the line on which its first line's brackets have closed.
+func Statement(code string) string {
+	return code[:outside(code, func(at int) bool { return code[at] != '\n' })]
+}
 
 // outside calls visit at each byte of code that is in no string or bracket, until it returns false or a bracket closes that never opened.
 // It returns where it stopped.

@@ -33,15 +33,15 @@ func (c *complaint) hear(line Line) {
 	}
 }
 
-func (c *complaint) statement() Line {
+func (c *complaint) statement() (_ Line, python bool) {
 	if c.exception.Text != "" && c.since <= pythonReach {
-		return c.exception
+		return c.exception, true
 	}
 	for i := len(c.lines) - 1; i >= 0; i-- {
 		if line := c.lines[i]; i == 0 || !trailer.MatchString(line.Text) {
 			line.Text = strings.TrimSpace(line.Text)
-			return line
+			return line, false
 		}
 	}
-	return Line{}
+	return Line{}, false
 }

@@ -87,6 +87,15 @@ func (a *announcements) hear(line Line) bool {
 	return false
 }
 
+// ReadReport reads a message that a runtime kept in memory.
+func ReadReport(text string) Report {
+	var a announcements
+	for line := range strings.Lines(text) {
+		a.hear(Line{Text: line})
+	}
+	return a.Report
+}
+
 var namedIndex = regexp.MustCompile(`the index is (\d+)|index out of range \[(-?\d+)\]|__(?:n|pos) \(which is (\d+)\)|\bindex (-?\d+) (?:is )?out of`)
 
 // BadIndex returns the index that a message says was out of range, or "".

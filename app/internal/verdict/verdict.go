@@ -2,7 +2,12 @@
 // processes ended and by what they printed, and so needs no replay.
 package verdict
 
-import "github.com/rrscope/rrscope/app/moment"
+import (
+	"strings"
+
+	"github.com/rrscope/rrscope/app/moment"
+	"github.com/rrscope/rrscope/app/view"
+)
 
 // Kind says how something failed.
 type Kind string
@@ -52,6 +57,7 @@ type Failure struct {
 	Process   int    // an index into Run.Processes
 	Report    Report // what its runtime announced, if anything
 	Complaint Line   // the line that best states its error, if it printed any
+	Python    bool   // that line is an exception of Python's
 	Test      *Test  // the test that failed, or in which it happened; nil if none is known
 }
 
@@ -105,6 +111,15 @@ type Test struct {
 	DeclaredAt int
 
 	began, ended int64 // events, where known
+}
+
+// Title returns the test's name for a sentence, in quotes if it is a phrase.
+func (t *Test) Title() string {
+	name := view.Shorten(t.Name, 200)
+	if strings.Contains(name, " ") {
+		return `"` + name + `"`
+	}
+	return name
 }
 
 // Remark is a message about a line of source.

@@ -83,6 +83,12 @@ def telling_part(expression: str) -> Part:
     return Part(address=address, size=size if address else 0, label=label, first_bit=0, bits=0, signed=False)
 
 
+def member_offset(structure: str, member: str) -> int:
+    with gdb.with_parameter("language", "c"), contextlib.suppress(gdb.error, KeyError):
+        return int(gdb.lookup_type(structure).strip_typedefs()[member].bitpos) // 8
+    return -1
+
+
 def target_of(expression: str) -> int:
     """The address that a pointer, reference or container refers to, or else that of the object itself."""
     value = values.parse(expression)

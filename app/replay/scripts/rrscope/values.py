@@ -178,8 +178,8 @@ def locate(expression: str) -> Lvalue:
 
 
 def register_of(expression: str) -> str:
-    if re.fullmatch(r"\$\w+", expression):
-        return expression[1:]
+    if register := re.fullmatch(r"\$(\w+)(\.v\d+_\w+\[0\])?", expression):
+        return register[1]
     try:
         gdb.parse_and_eval(f"&({expression})")
     except gdb.error as error:

@@ -1,0 +1,267 @@
+package query
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rrscope/rrscope/app/internal/verdict"
+	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/rsp"
+)
+
+// This file moves a replay to the check that failed a test.
+
+const (
+	// testDepth is how far up the stack a test's line is looked for.
+	testDepth = 200
+	// macroLines is how far a compiler may put the code of a macro over several lines from the line that it reports.
+	macroLines     = 10
+	raiseException = "_Unwind_RaiseException"
+)
+
+func isGo(file string) bool { return strings.HasSuffix(file, ".go") }
+
+func (e *examiner) goToTest() (err error) {
+	test, found := new(*e.failure.Test), false
+	switch e.failure.Test = test; test.Framework {
+	case verdict.GoogleTest, verdict.Catch2:
+		found, err = e.goToCxxFailure(test)
+	case verdict.Libtest:
+		found, err = e.goToRustFailure(test)
+	case verdict.GoTesting:
+		found, err = e.goToGoFailure(test)
+	}
+	if err != nil || found {
+		return err
+	}
+	switch e.blamed = 0; {
+	case test.Framework == verdict.Pytest:
+		e.astray = inPython
+	case test.File != "" && e.placeOf(test.Remark).File == "" && !verdict.IsSystemFile(e.Target.Program().Exe):
+		e.astray = "The program has no debug info for that line, so the session is where it reported the failure: " + cmp.Or(debugBuilds[test.Framework], "build with -g") + " and record again."
+	default:
+		e.astray = "No line of yours was found to be running when it failed, so the session is where it reported the failure."
+	}
+	return e.goToOutput(test.At)
+}
+
+var debugBuilds = map[verdict.Framework]string{
+	verdict.Libtest:   "build with debug = true in the Cargo profile",
+	verdict.GoTesting: "build with go test -c",
+}
+
+func (e *examiner) testStack() ([]replay.Frame, error) {
+	stack, _, err := e.probe.Stack(e.ctx, 0, testDepth, false)
+	return stack, err
+}
+
+// frameAt returns the level of the innermost frame within so many lines of a reported one, or -1.
+func frameAt(stack []replay.Frame, at verdict.Remark, slack int) int {
+	return slices.IndexFunc(stack, func(f replay.Frame) bool {
+		return at.File != "" && path.Base(f.File) == path.Base(at.File) && max(f.Line-at.Line, at.Line-f.Line) <= slack
+	})
+}
+
+// blame has the first of the user's frames from a level outwards selected, and reports whether there is one.
+func (e *examiner) blame(stack []replay.Frame, from int) bool {
+	at := slices.IndexFunc(stack[max(from, 0):], func(f replay.Frame) bool { return f.User })
+	if from < 0 || at < 0 {
+		return false
+	}
+	e.blamed = from + at
+	return true
+}
+
+// goToCxxFailure starts from the failure's report, which both frameworks print while the check is still on the stack.
+func (e *examiner) goToCxxFailure(test *verdict.Test) (bool, error) {
+	if found, err := e.goToCxxReport(test); err != nil || !found {
+		return false, err
+	}
+	if test.Manner == verdict.Threw {
+		if err := e.goToThrow(); err != nil {
+			return false, err
+		}
+	}
+	stack, err := e.testStack()
+	if err != nil {
+		return false, err
+	}
+	level := frameAt(stack, test.Remark, 0)
+	switch {
+	case test.Manner == verdict.Threw:
+		return e.blame(stack, 0), nil
+	case test.File == "" && test.Message != "": // a mock got a call that it did not expect
+		caller := slices.IndexFunc(stack, func(f replay.Frame) bool {
+			return f.User && !strings.Contains(e.sources.Site(f.Place()).Source, "MOCK_")
+		})
+		return e.blame(stack, caller), nil
+	case level < 0 && isAboutAMock(test): // it is checked only later
+		return e.backToLine(test.Remark)
+	case level < 0:
+		level = frameAt(stack, test.Remark, macroLines)
+	}
+	if !e.blame(stack, level) {
+		return false, nil
+	}
+	return true, e.backToOperands(test, stack[e.blamed])
+}
+
+func isAboutAMock(test *verdict.Test) bool { return strings.Contains(test.Message, "EXPECT_CALL(") }
+
+func (e *examiner) goToCxxReport(test *verdict.Test) (bool, error) {
+	if !test.At.IsZero() {
+		return true, e.Seek(test.At)
+	}
+	if err := e.goToMain(); err != nil {
+		return false, err
+	}
+	earlier := test.Earlier
+	counted := func(same bool, err error) (bool, error) {
+		if same {
+			earlier--
+		}
+		return earlier < 0, err
+	}
+	if test.Framework == verdict.GoogleTest {
+		return e.forwardTo("testing::UnitTest::AddTestPartResult", func() (bool, error) { return counted(e.isReporting(test.Remark)) })
+	}
+	return e.forwardTo("Catch::ConsoleReporter::lazyPrint", func() (bool, error) {
+		stack, err := e.testStack()
+		return counted(frameAt(stack, test.Remark, 0) >= 0, err)
+	})
+}
+
+// isReporting looks at the file and line that AddTestPartResult has just been given.
+func (r *probe) isReporting(at verdict.Remark) (bool, error) {
+	regs, err := r.Registers()
+	if err != nil || at.File == "" {
+		return regs[rsp.RDX] == 0, err
+	}
+	file, err := r.Read(regs[rsp.RDX], len(at.File))
+	return int(int32(regs[rsp.RCX])) == at.Line && string(file) == at.File, err
+}
+
+func (e *examiner) backToLine(at verdict.Remark) (bool, error) {
+	place := e.placeOf(at)
+	if place.File == "" {
+		return false, nil
+	}
+	traps, err := e.trapsAt(fmt.Sprintf("'%s':%d", path.Base(string(place.File)), at.Line))
+	if err != nil {
+		return false, err
+	}
+	return e.search(replay.Backward, traps, func() (bool, error) {
+		stack, err := e.testStack()
+		return e.blame(stack, frameAt(stack, at, 0)), err
+	})
+}
+
+// Functions that each framework calls on a failed comparison, while both of its operands are in sight.
+var comparisonHooks = map[verdict.Framework]string{
+	verdict.GoogleTest: "testing::AssertionFailure",
+	verdict.Catch2:     "streamReconstructedExpression",
+}
+
+// backToOperands goes back within the check, because a temporary operand is gone by the time of the report.
+func (e *examiner) backToOperands(test *verdict.Test, check replay.Frame) error {
+	if test.Compared == nil || test.Compared.Right.Text == "" && (test.Compared.Left.Value == "true" || test.Compared.Left.Value == "false") {
+		return nil
+	}
+	traps, err := e.trapsAt(comparisonHooks[test.Framework])
+	if err != nil {
+		return err
+	}
+	_, err = e.backWithin(check.Level, traps, func() (bool, error) {
+		stack, err := e.testStack()
+		return e.blame(stack, frameAt(stack, verdict.Remark{File: check.File, Line: check.Line}, 0)), err
+	})
+	return err
+}
+
+// goToRustFailure goes back from the end of the test to its panic. Tests that share a helper differ in their thread.
+func (e *examiner) goToRustFailure(test *verdict.Test) (bool, error) {
+	p := e.failure.process()
+	end := cmp.Or(test.At.Event, p.End)
+	if thread := e.Target.ThreadNumber(test.Tid); thread != 0 {
+		end = p.Threads[thread-1].End
+	}
+	if _, err := e.SeekEvent(end); err != nil {
+		return false, err
+	}
+	if test.Manner == verdict.Returned {
+		main, err := e.MainName(e.ctx)
+		if err != nil {
+			return false, err
+		}
+		return e.backToReturn(strings.TrimSuffix(main, "main")+test.Name, anyThread)
+	}
+	traps, err := e.entries(nil, raiseException)
+	if err != nil {
+		return false, err
+	}
+	return e.search(replay.Backward, traps, func() (bool, error) {
+		if test.Tid != 0 && e.Stop().Tid != test.Tid {
+			return false, nil
+		}
+		stack, err := e.testStack()
+		if running := testOf(stack); err != nil || (test.Tid == 0 && running != "" && running != test.Name) {
+			return false, err
+		}
+		level := frameAt(stack, test.Remark, 0)
+		if level < 0 && test.Tid != 0 && !slices.ContainsFunc(stack, func(f replay.Frame) bool { return strings.Contains(f.Function, "resume_unwind") }) {
+			level = 0 // the optimiser merged its line with another
+		}
+		return e.blame(stack, level), nil
+	})
+}
+
+func testOf(stack []replay.Frame) string {
+	calls := make([]verdict.Call, len(stack))
+	for i, frame := range stack {
+		calls[i] = verdict.Call{Function: frame.Function, User: frame.User}
+	}
+	return verdict.TestOfStack(calls)
+}
+
+// goToGoFailure goes to the first time that the test was marked as failed, and learns there which entry of its log that was.
+func (e *examiner) goToGoFailure(test *verdict.Test) (bool, error) {
+	if err := e.Rewind(); err != nil {
+		return false, err
+	}
+	offset, err := e.MemberOffset(e.ctx, "testing.common", "name")
+	if err != nil || offset < 0 {
+		return false, err
+	}
+	traps, err := e.entries(nil, "testing.(*common).Fail")
+	if err != nil {
+		return false, err
+	}
+	if found, err := e.search(replay.Forward, traps, func() (bool, error) { return e.isGoTest(test.Name, uint64(offset)) }); err != nil || !found {
+		return false, err
+	}
+	stack, err := e.testStack()
+	level := 0
+	for _, entry := range test.Remarks {
+		if at := frameAt(stack, entry, 0); at >= 0 && (level == 0 || at < level) {
+			level, test.Remark = at, entry
+		}
+	}
+	return e.blame(stack, level), err
+}
+
+// isGoTest looks at the receiver of a method of testing.T that has just been entered.
+func (r *probe) isGoTest(name string, nameOffset uint64) (bool, error) {
+	regs, err := r.Registers()
+	if err != nil {
+		return false, err
+	}
+	header, err := r.Read(regs[rsp.RAX]+nameOffset, 16)
+	if err != nil || len(header) < 16 || littleEndian(header[8:]) != uint64(len(name)) {
+		return false, err
+	}
+	text, err := r.Read(littleEndian(header), len(name))
+	return string(text) == name, err
+}

@@ -1,0 +1,69 @@
+package query
+
+import (
+	"maps"
+
+	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/rsp"
+)
+
+// trapsAt returns the traps for a location as gdb takes it, in the code that is loaded.
+func (r *probe) trapsAt(location string) (traps rsp.Traps, err error) {
+	err = r.WithBreakpoint(r.ctx, location, "", func(number int) error {
+		sites, err := r.Sites(r.ctx, number)
+		traps = sites.Hits
+		return err
+	})
+	return traps, err
+}
+
+// forwardTo runs to the first hit of a location that is accepted.
+func (r *probe) forwardTo(location string, accept func() (bool, error)) (bool, error) {
+	traps, err := r.trapsAt(location)
+	if err != nil {
+		return false, err
+	}
+	return r.search(replay.Forward, traps, accept)
+}
+
+// search runs from trap to trap until one is accepted. If none is, it ends at a boundary.
+func (r *probe) search(direction replay.Direction, traps rsp.Traps, accept func() (bool, error)) (bool, error) {
+	for len(traps) > 0 {
+		if stop, err := r.Run(direction, traps); err != nil || replay.AtBoundary(stop) {
+			return false, err
+		}
+		if accepted, err := accept(); err != nil || accepted {
+			return accepted, err
+		}
+	}
+	return false, nil
+}
+
+// backWithin goes back to the last accepted trap in this thread since the call at a level began. If there is none, it stays.
+func (r *probe) backWithin(level int, traps rsp.Traps, accept func() (bool, error)) (found bool, err error) {
+	from, err := r.Here()
+	if err != nil || len(traps) == 0 {
+		return false, err
+	}
+	call, err := r.CallAt(r.ctx, level, false)
+	if err != nil || call.Entry == 0 {
+		return false, err
+	}
+	traps = maps.Clone(traps)
+	traps[rsp.At(call.Entry)] = ""
+	_, err = r.search(replay.Backward, traps, func() (bool, error) {
+		regs, err := r.Registers()
+		// A goroutine moves between threads, and its stack with it.
+		if goroutine := isGo(call.File); err != nil || (r.Stop().Tid != from.Tid && !goroutine) {
+			return false, err
+		} else if regs[rsp.RIP] == call.Entry {
+			return goroutine || regs[rsp.RSP] == call.Base-8, nil
+		}
+		found, err = accept()
+		return found, err
+	})
+	if err == nil && !found {
+		err = r.Seek(from.Moment)
+	}
+	return found, err
+}
