@@ -82,7 +82,7 @@ func TestSystemCallsThatNeverReturn(t *testing.T) {
 func TestValuesFromRDRAND(t *testing.T) {
 	t.Parallel()
 	service := webtest.Start(t, func(s *webtest.Settings) { s.Counter = "software" })
-	r := record(t, service.Client, service.Config.Workspace, "testdata/rdrand.c", nil, "-mrdrnd")
+	r := record(t, service.Client, service.Config.Workspace, "testdata/rdrand.c", nil)
 	s, _ := r.diagnose(t)
 	equal(t, s.print("seed"), service.Call(t, "output", args{"trace": r.trace}).Str("lines.0.text"))
 	info := service.Call(t, "trace_info", args{"trace": r.trace, "verify": true})

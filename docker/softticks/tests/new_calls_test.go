@@ -46,7 +46,7 @@ func TestCallsNewerThanRRAreRefused(t *testing.T) {
 func TestRandomInstructionsReplay(t *testing.T) {
 	t.Parallel()
 	var seeds []string
-	withAndWithoutBuffer(t, []string{compile(t, "random", "-mrdseed"), "200"}, func(t *testing.T, r recording) {
+	withAndWithoutBuffer(t, []string{compile(t, "random"), "200"}, func(t *testing.T, r recording) {
 		values := strings.Fields(r.stdout)
 		if r.status != 0 || len(values) != 8 || !strings.HasPrefix(r.stderr, "softticks: warning: The program ran RDRAND") || strings.Count(r.stderr, "\n") != 1 {
 			t.Fatalf("%+v", r)
@@ -67,7 +67,7 @@ func TestRandomInstructionsReplay(t *testing.T) {
 // Values that were not recorded are not made up.
 func TestTraceWithTheCPUsRandomValues(t *testing.T) {
 	t.Parallel()
-	r := record(t, compile(t, "random", "-mrdseed"), "200")
+	r := record(t, compile(t, "random"), "200")
 	if err := os.Remove(filepath.Join(r.trace, "softticks_random")); err != nil {
 		t.Fatal(err)
 	}

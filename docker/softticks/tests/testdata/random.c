@@ -1,4 +1,5 @@
 // Usage: random COUNT. Draws that many values with RDRAND, and a few in its other forms.
+#pragma GCC target("rdrnd", "rdseed")
 #include <immintrin.h>
 #include <stdio.h>
 #include <stdlib.h>
