@@ -9,9 +9,9 @@ services:
       network: host # so that the build reaches package mirrors wherever the host does
     restart: unless-stopped
 
-    # The privileges build the sandbox and open the CPU's counter. Recorded programs get none of them.
+    # The privileges build the sandbox. rr and recorded programs get none of them, so they do not open the CPU's counter.
     privileged: ${RRSCOPE_PRIVILEGED:-true}
-    # With RRSCOPE_PRIVILEGED=false, these are enough for the sandbox and the software counter.
+    # With RRSCOPE_PRIVILEGED=false, these are enough for the sandbox.
     cap_add: [SYS_PTRACE]
     security_opt: [seccomp=unconfined, systempaths=unconfined, apparmor=unconfined]
 
@@ -21,7 +21,8 @@ services:
       - data:/data
       # The same paths as on the host, so that an agent's paths and the debug info agree.
       - type: bind
-        source: &workspace ${RRSCOPE_WORKSPACE:-${PWD:?set RRSCOPE_WORKSPACE to the absolute path of your code}}
+        # sudo unsets PWD. Older versions of Compose would fail on ${PWD:?} even when it is not needed.
+        source: &workspace ${RRSCOPE_WORKSPACE:-${PWD:-/set-RRSCOPE_WORKSPACE-to-the-folder-of-your-code}}
         target: *workspace
         bind: {create_host_path: false}
       - type: bind
@@ -29,6 +30,8 @@ services:
         target: *host-traces
         read_only: true
         bind: {create_host_path: true}
+      # Sandboxes get only its system folders and toolchains: see docs/security.md.
+      - /:/host:ro
     logging:
       driver: local # rotated, unlike the default
 
@@ -36,6 +39,10 @@ services:
       RRSCOPE_WORKSPACE: *workspace
       RRSCOPE_HOST_TRACES: *host-traces
       RRSCOPE_HOME: ${RRSCOPE_HOME:-${HOME}}
+      RRSCOPE_HOST_ROOT: /host
+      RRSCOPE_HOST_PATH: ${RRSCOPE_HOST_PATH:-${PATH:-}}
+      RRSCOPE_HOST_PROGRAMS:
+      RRSCOPE_HOST_FOLDERS:
       RRSCOPE_PUBLIC_URL: ${RRSCOPE_PUBLIC_URL:-${RRSCOPE_ADDR:-127.0.0.1:8000}}
       RRSCOPE_TOKEN:
       RRSCOPE_ALLOWED_HOSTS:
@@ -56,6 +63,23 @@ services:
       RRSCOPE_EXAMPLE:
       RRSCOPE_LOG_LEVEL:
       RRSCOPE_LOG_FORMAT:
+      # Where the host's toolchains are, if not in their usual places.
+      CARGO_HOME:
+      RUSTUP_HOME:
+      GOROOT:
+      GOPATH:
+      GOMODCACHE:
+      GOCACHE:
+      XDG_CACHE_HOME:
+      PYENV_ROOT:
+      CONDA_PREFIX:
+      MAMBA_ROOT_PREFIX:
+      VIRTUAL_ENV:
+
+networks:
+  default:
+    driver_opts:
+      com.docker.network.bridge.host_binding_ipv4: 127.0.0.1 # for an RRSCOPE_ADDR that is only a port
 
 volumes:
   data:

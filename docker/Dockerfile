@@ -18,13 +18,18 @@ RUN go build -trimpath -ldflags=-s -o /rrscope ./cmd/rrscope
 FROM userland AS softticks
 COPY docker/softticks /src
 RUN make -C /src -j"$(nproc)" OUT=/softticks.so
+COPY docker/helpers /src-helpers
+RUN mkdir /helpers && make -C /src-helpers OUT=/helpers
 
 FROM userland
 COPY --from=softticks /softticks.so /usr/local/lib/rrscope/softticks.so
+COPY --from=softticks /helpers /usr/local/lib/rrscope/helpers
 COPY --from=service /rrscope /usr/local/bin/rrscope
 COPY docker/examples /usr/share/rrscope/examples
 RUN chmod -R a+rX /usr/share/rrscope /usr/local/lib/rrscope && mkdir /workspace && mkdir -m 700 /data
-ENV RRSCOPE_ADDR=0.0.0.0:8000 RRSCOPE_DATA=/data RRSCOPE_WORKSPACE=/workspace
+# A host's AppArmor profile for /usr/bin/bwrap also attaches in a container, and takes the capabilities that leaving root needs.
+RUN cp /usr/bin/bwrap /usr/local/bin/
+ENV RRSCOPE_HOST_ROOT=/host RRSCOPE_ADDR=0.0.0.0:8000 RRSCOPE_DATA=/data RRSCOPE_WORKSPACE=/workspace
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=5s --timeout=5s --start-period=60s \

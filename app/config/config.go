@@ -6,11 +6,17 @@ import "time"
 // Config is filled from flags and RRSCOPE_* variables. Paths are absolute.
 type Config struct {
 	Data       string // the database and the recorded traces
-	Workspace  string // the only part of the host that programs and gdb see
+	Workspace  string // the only part of the host that programs can change, and that gdb sees
 	Userland   string // the root that holds rr and gdb; "/" in the container
 	Softticks  string // the path of softticks.so
 	HostTraces string // rr's own trace folder on the host, listed read-only; may be empty
 	Home       string // what a leading ~ means to the user
+
+	HostPrograms bool              // let programs run on the host's system folders and toolchains
+	HostRoot     string            // where the service finds the host's "/"
+	HostFolders  []string          // more of the host for programs to read
+	HostPath     string            // the user's PATH there
+	Toolchains   map[string]string // the user's variables that place toolchains, such as CARGO_HOME
 
 	Counter   string   // "auto", "hardware" or "software"
 	Microarch string   // passed to rr as -A in hardware mode, for a CPU that rr does not know
@@ -36,6 +42,8 @@ func Default() Config {
 	return Config{
 		Userland:      "/",
 		Softticks:     "/usr/local/lib/rrscope/softticks.so",
+		HostPrograms:  true,
+		HostRoot:      "/",
 		Counter:       "auto",
 		MaxReplays:    8,
 		IdleTimeout:   15 * time.Minute,

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/safely"
 )
 
 // Process is a running sandbox. It ends, with everything in it, when its command does.
@@ -29,11 +30,18 @@ func (s *Sandbox) Start(spec Spec) (*Process, error) {
 		return nil, err
 	}
 	defer func() { _ = info.Close() }()
-	cmd := exec.Command("bwrap", s.arguments(spec, 3+len(spec.Files))...)
+	defer func() { _ = infoWriter.Close() }()
+	infoFD := 3 + len(spec.Files)
+	files, err := s.layOut(spec, infoFD+1)
+	if err != nil {
+		return nil, err
+	}
+	defer files.close()
+	cmd := exec.Command("bwrap", s.arguments(spec, infoFD, files.args)...)
 	cmd.Env = []string{"PATH=/usr/bin"}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = spec.Stdin, spec.Stdout, spec.Stderr
-	cmd.ExtraFiles = append(slices.Clone(spec.Files), infoWriter)
-	cmd.SysProcAttr = processAttributes()
+	cmd.ExtraFiles = slices.Concat(spec.Files, []*os.File{infoWriter}, files.pinned)
+	cmd.SysProcAttr = processAttributes(spec)
 	err = cmd.Start()
 	_ = infoWriter.Close()
 	if err != nil {
@@ -48,7 +56,8 @@ func (s *Sandbox) Start(spec Spec) (*Process, error) {
 		p.initPid = started.Pid
 		p.init, _ = os.FindProcess(started.Pid) // holds a pidfd, so a reused pid is never signalled
 	}
-	go func() {
+	safely.Go(func() {
+		defer close(p.done)
 		p.err = cmd.Wait()
 		if p.init != nil {
 			_ = p.init.Kill() // in case bubblewrap alone was killed
@@ -57,9 +66,8 @@ func (s *Sandbox) Start(spec Spec) (*Process, error) {
 		if failure := p.stopped.Load(); failure != nil {
 			p.err = failure
 		}
-		close(p.done)
-	}()
-	go p.watchMemory(s.cfg.MaxMemory)
+	})
+	safely.Go(func() { p.watchMemory(s.cfg.MaxMemory) })
 	return p, nil
 }
 

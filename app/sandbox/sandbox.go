@@ -1,19 +1,23 @@
 // Package sandbox runs rr, gdb and recorded programs under bubblewrap.
 //
-// A sandbox sees the userland, the workspace and what its Spec mounts. It has
+// A sandbox sees its root, the workspace and what its Spec mounts. It has
 // its own processes and loopback, and none of the service's environment.
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 
 	"github.com/rrscope/rrscope/app/config"
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/roots"
 )
 
 // Softticks is where every sandbox finds the software counter.
@@ -28,7 +32,8 @@ type Sandbox struct {
 	data      string
 	userland  string
 	softticks string // likewise; empty if it is missing
-	uid, gid  int    // who commands run as, when the service is root
+	root      roots.Root
+	uid, gid  int // who commands run as, when the service is root
 }
 
 // Mount shows one host path inside a sandbox.
@@ -45,6 +50,7 @@ type Spec struct {
 	Mounts         []Mount
 	WriteWorkspace bool
 	Network        bool
+	Terminal       bool // Stdin is a terminal of its own, and becomes its controlling one
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -63,11 +69,12 @@ func New(cfg config.Config) (*Sandbox, error) {
 			return nil, fault.New(fault.Unavailable, "The %s directory cannot be used: %v.", dir.what, err)
 		}
 	}
-	if s.workspace == "/" || within(s.workspace, s.data) {
+	if s.workspace == "/" || roots.Within(s.workspace, s.data) {
 		return nil, fault.New(fault.Invalid, "The workspace cannot be %s: programs would see the service's own files.", cfg.Workspace).
 			Then("Set RRSCOPE_WORKSPACE to the folder that holds your code.")
 	}
 	s.softticks, _ = filepath.EvalSymlinks(cfg.Softticks) // the probe reports it missing, if it is needed
+	s.root = roots.Appliance(s.userland)
 	info, err := os.Stat(s.workspace)
 	if err != nil {
 		return nil, err
@@ -79,64 +86,93 @@ func New(cfg config.Config) (*Sandbox, error) {
 	return s, nil
 }
 
-// within reports whether path is dir or lies under it.
-func within(path, dir string) bool {
-	relative, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(relative)
+// On returns a Sandbox like this one, with another root.
+func (s *Sandbox) On(root roots.Root) *Sandbox {
+	other := *s
+	other.root = root
+	return &other
 }
+
+// Root returns what its commands see beside the workspace.
+func (s *Sandbox) Root() roots.Root { return s.root }
 
 // DefaultEnv returns the variables that every command starts with.
 func DefaultEnv() map[string]string {
 	return map[string]string{"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp", "LANG": "C.UTF-8"}
 }
 
-func (s *Sandbox) arguments(spec Spec, infoFD int) []string {
+// Env returns DefaultEnv with what the root adds or replaces.
+func (s *Sandbox) Env() map[string]string {
+	env := DefaultEnv()
+	maps.Copy(env, s.root.Env)
+	return env
+}
+
+func (s *Sandbox) arguments(spec Spec, infoFD int, mounts []string) []string {
 	args := []string{
 		"--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--hostname", "rrscope",
-		"--die-with-parent", "--new-session", "--as-pid-1", "--info-fd", strconv.Itoa(infoFD),
+		"--die-with-parent", "--as-pid-1", "--info-fd", strconv.Itoa(infoFD),
+	}
+	if !spec.Terminal {
+		args = append(args, "--new-session")
 	}
 	if !spec.Network {
 		args = append(args, "--unshare-net")
 	}
-	args = append(args, s.mounts(spec)...)
-	dir := spec.Dir
-	if dir == "" {
-		dir = s.cfg.Workspace
-	}
-	args = append(args, "--remount-ro", "/", "--chdir", dir)
-	args = append(args, s.initAndIdentity()...)
-	args = append(args, "prlimit", "--core=0", fmt.Sprintf("--nproc=%d", s.cfg.MaxProcesses), "--")
-	// The caller's variables apply only now, so that none reaches a privileged step.
-	args = append(args, "env", "--")
+	args = slices.Concat(args, mounts, []string{"--remount-ro", "/", "--chdir", cmp.Or(spec.Dir, s.cfg.Workspace)}, s.initAndIdentity(),
+		s.tool("prlimit"), []string{"--core=0", fmt.Sprintf("--nproc=%d", s.cfg.MaxProcesses), "--"},
+		// The caller's variables apply only now, so that none reaches a privileged step.
+		s.tool("env"), []string{"--"})
 	for name, value := range DefaultEnv() {
 		args = append(args, name+"="+value)
 	}
-	return append(append(args, spec.Env...), spec.Argv...)
+	return slices.Concat(args, spec.Env, spec.Argv)
+}
+
+func (s *Sandbox) tool(name string) []string {
+	if s.root.Foreign() {
+		return Tool("/usr/bin/" + name)
+	}
+	return []string{name}
 }
 
 // initAndIdentity starts the sandbox's init and leaves root behind.
 //
 // A service that is root builds the sandbox as root of a new user namespace and
 // then becomes an ordinary user. That user keeps CAP_DAC_OVERRIDE, which reaches
-// only the mounts above: without it a private workspace, or a trace that another
+// only the sandbox's mounts: without it a private workspace, or a trace that another
 // user recorded, could not be read. The init stays root so that the signal sent
 // when the service dies is allowed to reach it.
 func (s *Sandbox) initAndIdentity() []string {
+	init := []string{"--", "tini", "--"}
+	if s.root.Foreign() {
+		init[1] = ToolPath("/usr/bin/tini-static")
+	}
 	if os.Geteuid() != 0 {
-		return []string{"--unshare-user", "--", "tini", "--"}
+		return append([]string{"--unshare-user"}, init...)
+	}
+	return slices.Concat([]string{
+		"--cap-drop", "ALL", "--cap-add", "CAP_KILL", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID",
+		"--cap-add", "CAP_SETPCAP", "--cap-add", "CAP_DAC_OVERRIDE",
+	}, init, s.becomeUser())
+}
+
+func (s *Sandbox) becomeUser() []string {
+	uid, gid := strconv.Itoa(s.uid), strconv.Itoa(s.gid)
+	if s.root.Foreign() {
+		// setpriv would look the ids up as names, in files and libraries that the image's author chose.
+		return []string{Helpers + "/become", uid, gid}
 	}
 	const kept = "-all,+dac_override"
 	return []string{
-		"--cap-drop", "ALL", "--cap-add", "CAP_KILL", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID",
-		"--cap-add", "CAP_SETPCAP", "--cap-add", "CAP_DAC_OVERRIDE", "--", "tini", "--",
-		"setpriv", "--reuid", strconv.Itoa(s.uid), "--regid", strconv.Itoa(s.gid), "--clear-groups",
+		"setpriv", "--reuid", uid, "--regid", gid, "--clear-groups",
 		"--securebits", "+no_setuid_fixup", "--inh-caps", kept, "--ambient-caps", kept, "--bounding-set", kept, "--",
 	}
 }
 
-func processAttributes() *syscall.SysProcAttr {
+func processAttributes(spec Spec) *syscall.SysProcAttr {
 	// Its own group keeps a terminal's Ctrl-C away, so that the service can stop it in order.
-	attributes := &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	attributes := &syscall.SysProcAttr{Setpgid: !spec.Terminal, Setsid: spec.Terminal, Setctty: spec.Terminal, Pdeathsig: syscall.SIGKILL}
 	if os.Geteuid() == 0 {
 		attributes.Cloneflags = syscall.CLONE_NEWUSER
 		attributes.UidMappings = identityMap("/proc/self/uid_map")

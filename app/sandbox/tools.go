@@ -8,6 +8,9 @@ import (
 // Tools is where every sandbox finds the appliance's own /usr, whatever its root is.
 const Tools = "/run/rrscope/usr"
 
+// Helpers is where every sandbox finds the programs of docker/helpers.
+const Helpers = "/run/rrscope/helpers"
+
 const toolLibraries = Tools + "/lib/x86_64-linux-gnu"
 
 // Tool returns the start of a command line that runs one of the appliance's programs, such as

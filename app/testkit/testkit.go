@@ -48,7 +48,7 @@ func Config(t testing.TB) config.Config {
 func ConfigIn(dir string) (cfg config.Config, err error) {
 	cfg = config.Default()
 	cfg.Data, cfg.Workspace = filepath.Join(dir, "data"), filepath.Join(dir, "workspace")
-	cfg.Home = cfg.Workspace
+	cfg.Home, cfg.HostPath, cfg.Toolchains = cfg.Workspace, os.Getenv("PATH"), config.ToolchainsOf(os.Getenv)
 	for _, path := range []string{cfg.Data, cfg.Workspace} {
 		if err := os.MkdirAll(path, 0o700); err != nil {
 			return cfg, err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/runners"
 )
 
 // Delete removes a trace of the library, whole or damaged, and returns its entry.
@@ -54,7 +55,9 @@ func (l *Library) removeSysroots(t *Trace) {
 }
 
 // Prune deletes the library's traces that are older than KeepTraces, and returns their names.
+// It also trims the build cache.
 func (l *Library) Prune(now time.Time) (deleted []string, err error) {
+	runners.GoCache{Dir: l.goCache}.Trim(now)
 	if l.cfg.KeepTraces == 0 {
 		return nil, nil
 	}

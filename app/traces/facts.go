@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/rrscope/rrscope/app/host"
@@ -30,6 +29,25 @@ type Facts struct {
 	CutOffEvent int64        `json:"cut_off_event,omitempty"`
 	Interrupted bool         `json:"interrupted,omitempty"` // the caller cut it off, not the timeout
 	Warnings    []string     `json:"warnings,omitempty"`
+
+	Environment string    `json:"environment,omitempty"`
+	Test        string    `json:"test,omitempty"` // ctest's name for the run
+	Siblings    []Sibling `json:"siblings,omitempty"`
+}
+
+// Sibling is the trace of another program of the same command, which failed too.
+type Sibling struct {
+	Name string `json:"name"`
+	ID   string `json:"id"` // the name may since have gone to another trace
+}
+
+func siblingsOf(r *run, kept []*run) (siblings []Sibling) {
+	for _, other := range kept {
+		if other != r {
+			siblings = append(siblings, Sibling{other.draft.name, other.trace.ID})
+		}
+	}
+	return siblings
 }
 
 // readFacts gives no facts rather than an error: the trace is usable without them.
@@ -57,8 +75,8 @@ func (f Facts) write(dir string) error {
 func (r *run) addOwnFiles(ctx context.Context) error {
 	h := r.draft.library.host
 	facts := Facts{
-		Counter: h.Counter, RRVersion: h.RRVersion, RecordedAt: r.started.UTC(), Cwd: r.Cwd, Attempt: r.attempt,
-		CutOffEvent: r.trace.CutOffEvent, Interrupted: r.interrupted, Warnings: slices.Clone(h.Warnings),
+		Counter: r.counter, RRVersion: h.RRVersion, RecordedAt: r.started.UTC(), Cwd: r.Cwd, Attempt: r.attempt,
+		CutOffEvent: r.trace.CutOffEvent, Interrupted: r.interrupted, Environment: r.box.Root().Name, Test: r.test, Siblings: r.siblings,
 	}
 	written, err := r.trace.outputSize(ctx)
 	if err != nil {
@@ -66,12 +84,13 @@ func (r *run) addOwnFiles(ctx context.Context) error {
 	}
 	// The saved output is of use only if the trace's system calls account for every byte of it.
 	if extra := r.output.Size() - written; extra > 0 {
-		facts.Warnings = append(facts.Warnings, fmt.Sprintf(
-			"The output tool cannot show %d bytes that came from rr itself or went through a reopened /dev/stdout or /dev/stderr.", extra))
+		r.warnings = append(r.warnings, fmt.Sprintf(
+			"The output tool cannot show %d bytes that went through a reopened /dev/stdout, /dev/stderr or /dev/tty.", extra))
 	} else if extra == 0 && !r.saved.overflowed {
 		if err := os.WriteFile(filepath.Join(r.draft.dir(), outputFile), r.saved.data, 0o400); err != nil {
 			return diskFailure(err)
 		}
 	}
+	facts.Warnings = r.warnings
 	return facts.write(r.draft.dir())
 }

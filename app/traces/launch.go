@@ -3,11 +3,12 @@ package traces
 import (
 	"bufio"
 	"io"
-	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/roots"
+	"github.com/rrscope/rrscope/app/sandbox"
 	"github.com/rrscope/rrscope/app/view"
 )
 
@@ -22,7 +23,7 @@ var (
 
 // execFailure returns nil unless rr said that it could not exec the program.
 func (r *run) execFailure() error {
-	output, program := r.output.String(), view.Shorten(r.Command[0], 300)
+	output, program := r.rrOutput.String(), view.Shorten(r.Command[0], 300)
 	if strings.Contains(output, "is a directory, not an executable") {
 		return fault.New(fault.Invalid, "%q is a directory, not a program.", program)
 	}
@@ -41,17 +42,9 @@ func (r *run) execFailure() error {
 }
 
 func (r *run) whyNotFound(program string) error {
-	path := r.Command[0]
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(r.Cwd, path)
-	}
-	file, err := r.draft.library.box.Open(path)
+	file, err := r.box.Open(r.box.LookPath(r.Command[0], r.Cwd, r.Env["PATH"]))
 	if err != nil {
-		missing := fault.New(fault.NotFound, "The program %q was not found (working directory %s).", program, r.Cwd)
-		if len(r.Command) == 1 && strings.Contains(program, " ") {
-			return missing.Then(`Give each argument as its own string, or use ["sh", "-c", "..."].`)
-		}
-		return missing.Then("Programs see only the workspace, %s, and the appliance's own /usr.", r.draft.library.cfg.Workspace)
+		return notFoundOn(r.box, program, r.Cwd)
 	}
 	defer func() { _ = file.Close() }()
 	line, _ := bufio.NewReader(io.LimitReader(file, 256)).ReadString('\n')
@@ -63,8 +56,24 @@ func (r *run) whyNotFound(program string) error {
 		return fault.New(fault.Invalid, "The script %q has Windows line endings, so its #! line names no interpreter.", program).
 			Then("Save it with LF line endings.")
 	}
-	return fault.New(fault.NotFound, "The program %q needs the interpreter %q, which was not found.", program, strings.TrimSpace(interpreter)).
-		Then("Copy that into the workspace and name it first in the command.")
+	interpreter, _, _ = strings.Cut(strings.TrimSpace(interpreter), " ")
+	return fault.New(fault.NotFound, "The program %q needs the interpreter %q, which was not found.", program, interpreter).
+		Then("%s", whatIsSeen(r.box))
+}
+
+func notFoundOn(box *sandbox.Sandbox, program, dir string) error {
+	return fault.New(fault.NotFound, "The program %q was not found (working directory %s).", view.Shorten(program, 300), dir).Then("%s", whatIsSeen(box))
+}
+
+func whatIsSeen(box *sandbox.Sandbox) string {
+	switch name := box.Root().Name; name {
+	case roots.HostName:
+		return "Programs see the workspace and the host's system folders and toolchains. The operator can add folders with RRSCOPE_HOST_FOLDERS."
+	case roots.ApplianceName:
+		return `Here programs see only the workspace and the appliance's Debian. Set environment to "host" or to an image that has it.`
+	default:
+		return "Here programs see only the workspace and the image " + view.Shorten(name, 300) + "."
+	}
 }
 
 // loaderFailure returns nil unless the dynamic loader gave up on the only process.
@@ -78,13 +87,13 @@ func (r *run) loaderFailure() error {
 	if args := root.LastImage().Args; len(args) == 0 || !strings.HasPrefix(first, args[0]+": ") {
 		return nil
 	}
-	const supply = "Copy the library into the workspace and set LD_LIBRARY_PATH in env, or link it statically."
 	if match := missingLibrary.FindStringSubmatch(first); match != nil && root.Exit.Code == 127 {
-		return fault.New(fault.NotFound, "%s needs the library %s: %s.", programName(root), match[1], match[2]).Then(supply)
+		return fault.New(fault.NotFound, "%s needs the library %s: %s.", programName(root), match[1], match[2]).
+			Then("If it lies outside the usual folders, set LD_LIBRARY_PATH in env. %s", whatIsSeen(r.box))
 	}
 	if match := missingVersion.FindStringSubmatch(first); match != nil {
-		return fault.New(fault.NotFound, "%s needs version %s of %s, which the appliance lacks.", programName(root), match[2], match[1]).
-			Then("Build it in the appliance by recording your build command, or link it statically.")
+		return fault.New(fault.NotFound, "%s needs version %s of %s, which its environment (%s) lacks.", programName(root), match[2], match[1], r.box.Root().Name).
+			Then("Set environment to where it was built, or build it again.")
 	}
 	if match := missingSymbol.FindStringSubmatch(first); match != nil && root.Exit.Code == 127 {
 		return fault.New(fault.NotFound, "%s needs the symbol %s, which none of its libraries has.", programName(root), match[1]).

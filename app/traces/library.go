@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -15,6 +16,8 @@ import (
 	"github.com/rrscope/rrscope/app/config"
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/host"
+	"github.com/rrscope/rrscope/app/internal/roots"
+	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/sandbox"
 )
 
@@ -26,18 +29,21 @@ type Library struct {
 	// library and before its files go.
 	OnDelete func(*Trace)
 
-	cfg  config.Config
-	box  *sandbox.Sandbox
-	host *host.Host
+	cfg   config.Config
+	box   *sandbox.Sandbox
+	host  *host.Host
+	roots *roots.Catalogue
 
 	// Folders under cfg.Data. A trace is built in staging and moves to dir when it is whole.
-	dir, staging, sysroots string
+	dir, staging, sysroots, goCache string
 
 	cache *lru.Cache[string, *Trace] // by path
 
 	closed context.Context
 	close  context.CancelCauseFunc
 	busy   sync.WaitGroup
+
+	recording atomic.Int64 // programs at this moment
 
 	mutex   sync.Mutex
 	pending map[string]Entry // names that a recording or an upload has reserved
@@ -52,14 +58,18 @@ func Open(cfg config.Config, box *sandbox.Sandbox, h *host.Host) (*Library, erro
 	l := &Library{
 		cfg: cfg, box: box, host: h, pending: map[string]Entry{},
 		dir: filepath.Join(data, "traces"), staging: filepath.Join(data, "staging"), sysroots: filepath.Join(data, "sysroots"),
+		goCache: filepath.Join(data, "go-objects"),
 	}
 	if err := errors.Join(removeAll(l.staging), removeAll(l.sysroots)); err != nil {
 		return nil, err
 	}
-	for _, dir := range []string{l.dir, l.staging, l.sysroots} {
+	for _, dir := range []string{l.dir, l.staging, l.sysroots, l.goCache} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, diskFailure(err)
 		}
+	}
+	if l.roots, err = roots.Open(cfg, box.Root()); err != nil {
+		return nil, err
 	}
 	if l.cache, err = lru.New[string, *Trace](cachedTraces); err != nil {
 		return nil, err
@@ -67,6 +77,9 @@ func Open(cfg config.Config, box *sandbox.Sandbox, h *host.Host) (*Library, erro
 	l.closed, l.close = context.WithCancelCause(context.Background())
 	return l, nil
 }
+
+// HostProblem returns why recordings cannot use the host's programs, or nil.
+func (l *Library) HostProblem() error { return l.roots.HostProblem() }
 
 // Close ends the recordings and replays that the library is running, and waits for them.
 func (l *Library) Close() {
@@ -85,7 +98,7 @@ func (l *Library) begin(ctx context.Context) (_ context.Context, end func(), _ e
 	}
 	l.busy.Add(1)
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(l.closed, func() { cancel(context.Cause(l.closed)) })
+	stop := context.AfterFunc(l.closed, safely.Func(func() { cancel(context.Cause(l.closed)) }))
 	return ctx, func() { stop(); cancel(nil); l.busy.Done() }, nil
 }
 

@@ -24,8 +24,10 @@ func (r *run) pack(ctx context.Context) error {
 		return err
 	}
 	var out sandbox.Excerpt
-	spec := sandbox.Spec{Argv: l.host.RR(l.host.Counter, "pack", draftTrace), Mounts: []sandbox.Mount{r.draft.mount()}, Stdout: &out, Stderr: &out}
-	if err := r.box.Run(ctx, spec); err != nil {
+	spec := sandbox.Spec{Argv: r.rr("pack", draftTrace), Mounts: []sandbox.Mount{r.draft.mount()}, Stdout: &out, Stderr: &out}
+	if err := r.box.Run(ctx, spec); err != nil && changed != "" {
+		return lostFile(changed, "changed")
+	} else if err != nil {
 		return host.Failure("Packing the trace", err, out.String())
 	}
 	if err := r.draft.tidy(); err != nil {

@@ -1,13 +1,15 @@
 package traces
 
 import (
-	"maps"
+	"cmp"
+	"context"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/host"
 )
 
 const (
@@ -18,25 +20,34 @@ const (
 
 // RecordRequest says what to record.
 type RecordRequest struct {
-	Command      []string          `json:"command" jsonschema:"The program and its arguments, one string each, such as [\"./server\", \"--port\", \"80\"]. No shell is involved: for pipes or globs use [\"sh\", \"-c\", \"...\"]. Build with -g first."`
+	Command      []string          `json:"command"`
 	Cwd          string            `json:"cwd,omitempty" jsonschema:"The working directory, inside the workspace. Default: the workspace."`
-	Env          map[string]string `json:"env,omitempty" jsonschema:"Environment variables. The program otherwise gets only PATH, HOME and LANG."`
+	Env          map[string]string `json:"env,omitempty"`
 	Stdin        string            `json:"stdin,omitempty" jsonschema:"Text for standard input. Default: none."`
 	Name         string            `json:"name,omitempty" jsonschema:"A new name for the trace. Default: the program's name and a number."`
-	Timeout      float64           `json:"timeout,omitempty" jsonschema:"Seconds after which a run is cut off, leaving a usable trace. Default 120. Use a few seconds to catch a hang."`
+	Timeout      float64           `json:"timeout,omitempty" jsonschema:"Seconds after which a run is cut off, leaving a usable trace. Default 120. A build does not count. Use a few seconds to catch a hang."`
 	Chaos        bool              `json:"chaos,omitempty" jsonschema:"Schedule threads at random, to bring out races. Use it with until_failure."`
-	UntilFailure int               `json:"until_failure,omitempty" jsonschema:"Run up to this many times and keep only the first run that fails: by a crash in any process, a non-zero exit or the timeout."`
+	UntilFailure int               `json:"until_failure,omitempty" jsonschema:"Run up to this many times, building only once, and keep only the first run that fails."`
+	Environment  string            `json:"environment,omitempty" jsonschema:"Whose programs and libraries to use: host (the default), appliance (Debian 13), or the path of the project's own image in the workspace, as a root folder or an archive from docker save."`
+	Terminal     bool              `json:"terminal,omitempty" jsonschema:"Give the program a terminal instead of pipes, for one that behaves differently there. stdin is typed into it."`
+	Counter      host.Counter      `json:"counter,omitempty" enum:"software,hardware" jsonschema:"How rr counts progress in this recording. Default: the service's choice. Try software if a hardware trace does not replay."`
+
+	Script string `json:"-"` // a shell string, in place of Command
 }
 
 // plan is a request that has been checked and completed.
 type plan struct {
 	RecordRequest
 	timeout time.Duration
+	counter host.Counter
 }
 
-func (l *Library) plan(request RecordRequest) (p plan, err error) {
-	p = plan{RecordRequest: request}
-	if err := checkCommand(request); err != nil {
+func (l *Library) plan(ctx context.Context, request RecordRequest) (p plan, err error) {
+	p = plan{RecordRequest: request, counter: cmp.Or(request.Counter, l.host.Counter)}
+	if p.Script != "" {
+		p.Command = []string{strings.TrimSpace(p.Script)}
+	}
+	if err := checkCommand(p.RecordRequest); err != nil {
 		return p, err
 	}
 	if p.UntilFailure < 0 || p.UntilFailure > maxAttempts {
@@ -48,14 +59,14 @@ func (l *Library) plan(request RecordRequest) (p plan, err error) {
 	if p.Cwd, err = l.workingDirectory(request.Cwd); err != nil {
 		return p, err
 	}
-	p.Command = slices.Clone(p.Command)
+	p.Command, p.Environment = slices.Clone(p.Command), strings.TrimSpace(p.Environment)
 	if strings.HasPrefix(p.Command[0], "~/") {
 		p.Command[0] = l.cfg.Resolve(p.Command[0])
 	}
-	// Stepping backwards through the loader's lazy binding takes gdb minutes.
-	p.Env = map[string]string{"LD_BIND_NOW": "1", "PWD": p.Cwd}
-	maps.Copy(p.Env, request.Env)
-	return p, nil
+	if p.counter != host.Software && p.counter != host.Hardware {
+		return p, fault.New(fault.Invalid, "The counter must be software or hardware.")
+	}
+	return p, l.host.Check(context.WithoutCancel(ctx), l.box, p.counter)
 }
 
 func checkCommand(request RecordRequest) error {
@@ -101,7 +112,7 @@ func (l *Library) workingDirectory(cwd string) (string, error) {
 	dir := l.cfg.Resolve(cwd)
 	if !within(dir, l.cfg.Workspace) {
 		return "", fault.New(fault.Invalid, "The directory %.300s is outside the workspace (%s).", dir, l.cfg.Workspace).
-			Then("Programs see only the workspace. The operator sets it with RRSCOPE_WORKSPACE.")
+			Then("Programs run only in the workspace. The operator sets it with RRSCOPE_WORKSPACE.")
 	}
 	resolved := realPath(dir)
 	if info, err := os.Stat(resolved); err != nil || !info.IsDir() || !within(resolved, realPath(l.cfg.Workspace)) {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/host"
+	"github.com/rrscope/rrscope/app/internal/runners"
 	"github.com/rrscope/rrscope/app/sandbox"
 )
 
@@ -30,71 +31,131 @@ const (
 	cutOffGrace = 15 * time.Second
 )
 
-// run is one attempt to record a command.
+// run is one recording of one program.
 type run struct {
 	plan
 	box     *sandbox.Sandbox // with the root that the program runs on
 	draft   *draft
 	attempt int
+	hooked  *runners.Request // nil unless a native command started it
 
 	started     time.Time
 	output      sandbox.Excerpt
 	saved       savedOutput
-	cutOffAt    time.Duration // by eventClock; 0 if the program ended by itself
+	rrOutput    sandbox.Excerpt // what rr itself printed
+	cutOffAt    time.Duration   // by eventClock; 0 if the program ended by itself
 	interrupted bool
 
-	trace *Trace // as it lies in the draft, once rr has ended
-	index *Index
+	trace     *Trace // as it lies in the draft, once rr has ended
+	index     *Index
+	recording Recording
+
+	warnings        []string // to be stored with the trace
+	test            string   // ctest's name for it
+	expectedFailure bool     // it ended badly, as its runner wanted
+	siblings        []Sibling
 }
 
-// record runs rr and reads what it wrote. Closing interrupt cuts the run off; ending ctx kills it.
-func (r *run) record(ctx context.Context, interrupt <-chan struct{}) error {
+// record runs rr, and reads and describes what it wrote. Closing interrupt cuts the run off; ending ctx kills it.
+func (r *run) record(ctx context.Context, interrupt <-chan struct{}) (err error) {
 	l := r.draft.library
-	if err := errors.Join(removeAll(r.draft.folder), os.Mkdir(r.draft.folder, 0o700)); err != nil {
+	l.recording.Add(1)
+	defer l.recording.Add(-1)
+	if err := os.Mkdir(r.draft.folder, 0o700); err != nil {
 		return diskFailure(err)
 	}
-	room, err := l.room()
+	ended, err := r.runRR(ctx, interrupt)
 	if err != nil {
 		return err
 	}
-	flags, release := l.host.RecordFlags(l.host.Counter)
-	defer release()
-	r.started = time.Now()
-	process, err := l.box.Start(r.spec(flags))
-	if err != nil {
+	if err := r.read(ctx, ended); err != nil {
 		return err
+	}
+	r.warnings = slices.Concat(r.warnings, l.host.WarningsOf(r.counter), softticksWarnings(r.rrOutput.String()))
+	r.recording, err = r.describe(ctx)
+	return err
+}
+
+// runRR returns how rr ended, once all that was printed has arrived.
+func (r *run) runRR(ctx context.Context, interrupt <-chan struct{}) (ended, err error) {
+	l := r.draft.library
+	room, err := l.room()
+	if err != nil {
+		return nil, err
+	}
+	flags, release := l.host.RecordFlags(r.counter)
+	defer release()
+	fromRR, toUs, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer drain(fromRR, &r.rrOutput)()
+	defer toUs.Close()
+	spec := r.spec(flags, toUs)
+	if r.Terminal {
+		finish, err := useTerminal(&spec, r.Stdin)
+		if err != nil {
+			return nil, err
+		}
+		defer finish()
+	}
+	r.started = time.Now()
+	process, err := r.box.Start(spec)
+	if err != nil {
+		return nil, err
 	}
 	defer process.Kill()
 	if err := r.supervise(ctx, process, interrupt, room); err != nil {
-		return err
+		return nil, err
 	}
-	return r.read(ctx, process.Wait())
+	return process.Wait(), nil
 }
 
-func (r *run) spec(flags []string) sandbox.Spec {
-	l := r.draft.library
+// rr returns the command line that runs rr on the run's root.
+func (r *run) rr(args ...string) []string {
+	h := r.draft.library.host
+	if r.box.Root().Foreign() {
+		return h.PortableRR(r.counter, args...)
+	}
+	return h.RR(r.counter, args...)
+}
+
+func (r *run) spec(flags []string, rrOutput *os.File) sandbox.Spec {
 	flags = append(flags, "--wait", "-o", draftTrace)
 	if r.Chaos {
 		flags = append(flags, "--chaos")
 	}
 	// The caller's variables are for the program, not for rr. rr drops an inherited
 	// variable whose name merely starts with a given one, so the defaults are given too.
-	env := sandbox.DefaultEnv()
-	maps.Copy(env, r.Env)
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		flags = append(flags, "--env", name+"="+env[name])
+	env := merged(sandbox.DefaultEnv(), r.Env)
+	for _, setting := range settings(env) {
+		flags = append(flags, "--env", setting)
 	}
-	rrEnv := []string{"PATH=" + env["PATH"]} // rr looks the program up
+	rrEnv := []string{"PATH=" + env["PATH"], "SOFTTICKS_RR_OUTPUT=3"} // rr looks the program up
 	if env[copyAllFiles] != "" {
 		rrEnv = append(rrEnv, copyAllFiles+"=1")
 	}
-	output := io.MultiWriter(&r.output, &r.saved)
-	return sandbox.Spec{
-		Argv: l.host.RR(l.host.Counter, slices.Concat([]string{"record"}, flags, r.Command)...),
-		Dir:  r.Cwd, Env: rrEnv,
-		Mounts: []sandbox.Mount{r.draft.mount()}, WriteWorkspace: true, Network: l.cfg.Network,
-		Stdin: strings.NewReader(r.Stdin), Stdout: output, Stderr: output,
+	input, output := io.Reader(strings.NewReader(r.Stdin)), io.MultiWriter(&r.output, &r.saved)
+	if r.hooked != nil {
+		input, output = r.hooked.Stdin, io.MultiWriter(output, r.hooked.Output)
 	}
+	return sandbox.Spec{
+		Argv: r.rr(slices.Concat([]string{"record"}, flags, r.Command)...),
+		Dir:  r.Cwd, Env: rrEnv,
+		Mounts: []sandbox.Mount{r.draft.mount()}, WriteWorkspace: true, Network: r.draft.library.cfg.Network,
+		Stdin: input, Stdout: output, Stderr: output, Files: []*os.File{rrOutput},
+	}
+}
+
+var softticksWarning = regexp.MustCompile(`(?m)^softticks: warning: (.{1,500})`)
+
+func softticksWarnings(rrOutput string) (warnings []string) {
+	for _, match := range softticksWarning.FindAllStringSubmatch(rrOutput, 10) {
+		if !slices.Contains(warnings, match[1]) {
+			warnings = append(warnings, match[1])
+		}
+	}
+	return warnings
 }
 
 // supervise returns when rr has ended, or with an error when it must be killed.
@@ -102,6 +163,10 @@ func (r *run) supervise(ctx context.Context, process *sandbox.Process, interrupt
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
 	var programStarted, giveUp time.Time
+	var runnerLeft <-chan struct{}
+	if r.hooked != nil {
+		runnerLeft = r.hooked.Left
+	}
 	for {
 		select {
 		case <-process.Done():
@@ -110,6 +175,8 @@ func (r *run) supervise(ctx context.Context, process *sandbox.Process, interrupt
 			return context.Cause(ctx)
 		case <-interrupt:
 			r.interrupted, interrupt = r.cutOffAt == 0, nil
+		case <-runnerLeft: // as at ctest's own timeout
+			r.timeout, runnerLeft = min(r.timeout, time.Since(r.started).Truncate(time.Second)), nil
 		case <-ticker.C:
 		}
 		if err := room.check(sizeOf(r.draft.folder)); err != nil {
@@ -179,7 +246,10 @@ func (r *run) failure(ended error) error {
 	if unix.Statfs(r.draft.folder, &disk) == nil && disk.Bavail*uint64(disk.Bsize) < 1<<20 {
 		return diskFailure(syscall.ENOSPC)
 	}
-	return host.Failure("Recording", ended, r.output.String())
+	if r.rrOutput.Size() == 0 && stateOf(r.draft.dir()) == "" { // rr never started, so these are the sandbox's words
+		return host.Failure("Recording", ended, r.output.String())
+	}
+	return host.Failure("Recording", ended, r.rrOutput.String())
 }
 
 func (r *run) findCutOff(ctx context.Context) error {

@@ -10,6 +10,7 @@ import (
 	"iter"
 	"os"
 
+	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/rrtrace"
 	"github.com/rrscope/rrscope/app/sandbox"
@@ -125,7 +126,7 @@ func (e *echo) start() error {
 		return err
 	}
 	e.process, e.pipe, e.in = process, pipe, bufio.NewReaderSize(pipe, 64<<10)
-	context.AfterFunc(e.ctx, process.Kill)
+	context.AfterFunc(e.ctx, safely.Func(process.Kill))
 	return nil
 }
 

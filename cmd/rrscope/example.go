@@ -54,7 +54,7 @@ func recordExample(ctx context.Context, a *app.App) (err error) {
 	}
 	defer library.Close()
 	// It takes a fraction of a second, and cut short it would be no example.
-	_, err = library.Record(context.WithoutCancel(ctx), traces.RecordRequest{Command: []string{"./" + exampleProgram}, Name: exampleName})
+	_, err = library.Record(context.WithoutCancel(ctx), traces.RecordRequest{Command: []string{"./" + exampleProgram}, Name: exampleName, Environment: "appliance"})
 	return err
 }
 

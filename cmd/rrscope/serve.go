@@ -113,9 +113,19 @@ func (s *settings) listen() (net.Listener, error) {
 	return listener, nil
 }
 
+// describeHost tells the operator what a token can read beside the workspace.
+func (s *settings) describeHost(appliance *app.App) string {
+	if problem := appliance.Traces.HostProblem(); problem != nil {
+		return "Programs run on the appliance's Debian. " + problem.Error()
+	}
+	folders := append([]string{"system folders, /opt and toolchains"}, s.app.HostFolders...)
+	return "A token can also read the host's " + strings.Join(folders, ", ") + ". RRSCOPE_HOST_PROGRAMS=false turns that off."
+}
+
 // welcome does what the first start does, and says how to connect.
 func (s *settings) welcome(ctx context.Context, appliance *app.App, out io.Writer) error {
 	lines := [][2]string{{"Counter", fmt.Sprintf("%s. %s", appliance.Host.Counter, appliance.Host.Reason)}, {"Workspace", s.app.Workspace}}
+	lines = append(lines, [2]string{"Host", s.describeHost(appliance)})
 	for _, warning := range appliance.Host.Warnings {
 		lines = append(lines, [2]string{"Warning", warning})
 	}

@@ -45,10 +45,17 @@ func addAppFlags(flags *pflag.FlagSet, cfg *config.Config) {
 	cfg.Home, _ = os.UserHomeDir()
 	cfg.HostTraces, _ = absolutePath(cmp.Or(os.Getenv("_RR_TRACE_DIR"), userData("rr")))
 
+	cfg.Toolchains = config.ToolchainsOf(os.Getenv)
+
 	addDataFlag(flags, &cfg.Data)
-	flags.Var(pathValue(&cfg.Workspace), "workspace", "the only folder that programs and gdb can see")
+	flags.Var(pathValue(&cfg.Workspace), "workspace", "your code: the only folder that programs can change")
 	flags.Var(pathValue(&cfg.HostTraces), "host-traces", "rr's own trace folder, listed read-only")
 	flags.Var(pathValue(&cfg.Home), "home", "what ~ means in a tool's arguments")
+	addSwitch(flags, &cfg.HostPrograms, "host-programs", "let recorded programs use the host's system folders and toolchains, read-only")
+	flags.Var(listValue(&cfg.HostFolders, checkFolder), "host-folders", "more folders of the host for recorded programs to read")
+	flags.StringVar(&cfg.HostPath, "host-path", os.Getenv("PATH"), "where the host's programs are looked for")
+	flags.Lookup("host-path").DefValue = "$PATH"
+	flags.Var(pathValue(&cfg.HostRoot), "host-root", "where the host's / is mounted")
 	flags.Var(pathValue(&cfg.Userland), "userland", "the root that holds rr and gdb")
 	flags.Var(pathValue(&cfg.Softticks), "softticks", "the software counter's library")
 	flags.Var(choiceValue(&cfg.Counter, "auto", "hardware", "software"), "counter", "how rr counts ticks")
@@ -88,6 +95,13 @@ func checkMapping(item string) error {
 	return nil
 }
 
+func checkFolder(item string) error {
+	if !filepath.IsAbs(item) && !strings.HasPrefix(item, "~/") {
+		return errors.New("write absolute paths, with commas between them")
+	}
+	return nil
+}
+
 func checkHost(item string) error {
 	if strings.ContainsAny(item, "* ") {
 		return errors.New("write each name in full, with commas between names")
@@ -110,6 +124,9 @@ func urlValue(into *string) pflag.Value { return value[string]{into, "url", pars
 
 // parseURL returns where a client finds the service, given that, its MCP URL or the address that it listens on.
 func parseURL(text string) (string, error) {
+	if address, err := parseAddress(text); err == nil {
+		text = address
+	}
 	if !strings.Contains(text, "://") {
 		text = "http://" + text
 	}

@@ -87,6 +87,8 @@ func (b schemaBuilder) of(t reflect.Type) *jsonschema.Schema {
 		return b.nullable(&jsonschema.Schema{Type: "string"})
 	case t == reflect.TypeFor[view.Number]():
 		return b.nullable(&jsonschema.Schema{Type: "integer"})
+	case t == reflect.TypeFor[typedCommand]():
+		return b.of(reflect.TypeFor[[]string]())
 	case t == reflect.TypeFor[json.RawMessage]() && b.output:
 		return b.nullable(&jsonschema.Schema{Type: "object"})
 	case t.Kind() == reflect.Pointer:

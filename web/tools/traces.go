@@ -20,11 +20,12 @@ func traceTools(a *app.App) []Tool {
 	return []Tool{
 		declare(About{
 			Name: "record", Core: true, Destructive: true,
-			Description: "Run a program and record everything it does into a trace, which can then be replayed forwards and " +
-				"backwards any number of times. Start here with a crash, a hang, a wrong result or a flaky test. A crash is a " +
+			Description: "Run a failing test or program and record everything it does into a trace, which can then be replayed forwards and " +
+				"backwards any number of times. Give the command that you would type, such as cargo test, go test ./..., ctest, pytest or " +
+				"make && ./prog. Start here with a failing test, a crash, a hang or a wrong result. A failure is a " +
 				"successful recording. The reply says how the program ended and shows the end of its output; then call diagnose. " +
 				"For a failure that comes and goes, set until_failure, and chaos if it may be a race. " +
-				"The program runs in a sandbox that sees only the workspace, and may change files there.",
+				"It runs in a sandbox with the host's programs and libraries and no network, and may change files only in the workspace.",
 		}, library.record),
 		declare(About{
 			Name: "traces_list", ReadOnly: true,
@@ -88,8 +89,20 @@ func pageOf[Item, Row any](items []Item, at listCursor, show func(Item) Row) ([]
 // isoTime has the +00:00 that clients of rr-mcp expect, where RFC 3339 would write Z.
 func isoTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000000-07:00") }
 
-func (h traceHandlers) record(ctx context.Context, in traces.RecordRequest) (traces.Recording, error) {
-	return h.Traces.Record(ctx, in)
+// recordInput takes the command and the variables more freely than its schema says. Some model providers refuse a union of types.
+type recordInput struct {
+	Command typedCommand `json:"command" jsonschema:"The command as you would type it: a list such as [\"./server\", \"--port\", \"80\"], or one shell string such as [\"cd build && ctest -R parser\"], with or without the list around it. cargo test, go test and ctest build unrecorded, and only their test programs are recorded."`
+	traces.RecordRequest
+	Env map[string]word `json:"env,omitempty" jsonschema:"Environment variables. The program otherwise gets only PATH, HOME, LANG and those that locate toolchains."`
+}
+
+func (h traceHandlers) record(ctx context.Context, in recordInput) (traces.Recording, error) {
+	request := in.RecordRequest
+	request.Command, request.Script, request.Env = in.Command.words, in.Command.script, map[string]string{}
+	for name, value := range in.Env {
+		request.Env[name] = string(value)
+	}
+	return h.Traces.Record(ctx, request)
 }
 
 type traceRow struct {
