@@ -71,14 +71,9 @@ func (e *examiner) goToFailure() error {
 
 func (e *examiner) goToSignal(signal *traces.Signal) error {
 	e.Signal = new(session.SignalOf(signal.Number))
-	return e.goToEvent(signal.Event, signal.Tid)
-}
-
-// goToEvent goes to an event in its own thread, where rr would name the one that runs next.
-func (r *probe) goToEvent(event int64, tid int) error {
-	here, err := r.SeekEvent(event)
-	if err == nil && here.Tid != tid && here.Event == event {
-		_, err = r.Focus(tid)
+	here, err := e.SeekEvent(signal.Event)
+	if err == nil && here.Tid != signal.Tid && here.Event == signal.Event {
+		_, err = e.Focus(signal.Tid)
 	}
 	return err
 }

@@ -153,10 +153,7 @@ func (e *examiner) backToLine(at verdict.Remark) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return e.search(replay.Backward, traps, func() (bool, error) {
-		stack, err := e.testStack()
-		return e.blame(stack, frameAt(stack, at, 0)), err
-	})
+	return e.search(replay.Backward, traps, func() (bool, error) { return e.blameLineOf(replay.Frame{File: at.File, Line: at.Line}) })
 }
 
 // Functions that each framework calls on a failed comparison, while both of its operands are in sight.
@@ -174,10 +171,7 @@ func (e *examiner) backToOperands(test *verdict.Test, check replay.Frame) error 
 	if err != nil {
 		return err
 	}
-	_, err = e.backWithin(check.Level, traps, func() (bool, error) {
-		stack, err := e.testStack()
-		return e.blame(stack, frameAt(stack, verdict.Remark{File: check.File, Line: check.Line}, 0)), err
-	})
+	_, err = e.backWithin(check.Level, traps, func() (bool, error) { return e.blameLineOf(check) })
 	return err
 }
 
@@ -202,7 +196,7 @@ func (e *examiner) goToRustFailure(test *verdict.Test) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return e.search(replay.Backward, traps, func() (bool, error) {
+	found, err := e.search(replay.Backward, traps, func() (bool, error) {
 		if test.Tid != 0 && e.Stop().Tid != test.Tid {
 			return false, nil
 		}
@@ -216,6 +210,31 @@ func (e *examiner) goToRustFailure(test *verdict.Test) (bool, error) {
 		}
 		return e.blame(stack, level), nil
 	})
+	if err != nil || !found {
+		return false, err
+	}
+	return true, e.leaveFramework()
+}
+
+// leaveFramework goes back to where the user's code called it. Its formatting reads the values so often that it would slow a search for their origin.
+func (e *examiner) leaveFramework() error {
+	stack, err := e.testStack()
+	if err != nil {
+		return err
+	}
+	blamed, caller := stack[e.blamed], stack[slices.IndexFunc(stack, func(f replay.Frame) bool { return f.User })]
+	code, err := e.InstructionsBefore(e.ctx, caller.Address)
+	if err != nil || len(code) == 0 || code[len(code)-1].Mnemonic != "call" {
+		return err
+	}
+	_, err = e.backWithin(caller.Level, rsp.Traps{rsp.At(code[len(code)-1].Address): ""}, func() (bool, error) { return e.blameLineOf(blamed) })
+	return err
+}
+
+// blameLineOf is blame for the frame that is now on the line where another was.
+func (e *examiner) blameLineOf(frame replay.Frame) (bool, error) {
+	stack, err := e.testStack()
+	return e.blame(stack, frameAt(stack, verdict.Remark{File: frame.File, Line: frame.Line}, 0)), err
 }
 
 func testOf(stack []replay.Frame) string {
@@ -249,7 +268,10 @@ func (e *examiner) goToGoFailure(test *verdict.Test) (bool, error) {
 			level, test.Remark = at, entry
 		}
 	}
-	return e.blame(stack, level), err
+	if err != nil || !e.blame(stack, level) {
+		return false, err
+	}
+	return true, e.leaveFramework()
 }
 
 // isGoTest looks at the receiver of a method of testing.T that has just been entered.

@@ -139,6 +139,9 @@ func shortName(function string) string {
 		name, _, _ := strings.Cut(function, "(")
 		return name
 	}
+	if strings.Contains(function, ".(*") { // the receiver of a Go method
+		return view.Shorten(function, 100)
+	}
 	var short strings.Builder
 	depth := 0
 	for _, c := range strings.TrimSuffix(function, "@plt") {

@@ -39,7 +39,21 @@ func (r *probe) search(direction replay.Direction, traps rsp.Traps, accept func(
 	return false, nil
 }
 
-// backWithin goes back to the last accepted trap in this thread since the call at a level began. If there is none, it stays.
+// goroutineRegister is r14, where Go keeps the running goroutine.
+const goroutineRegister = rsp.R8 + 6
+
+// sameTask returns a test of whether the replay is in the thread that it is in now. For Go code it
+// goes by the goroutine, which moves between threads.
+func (r *probe) sameTask(file string) (func(rsp.Registers) bool, error) {
+	tid := r.Stop().Tid
+	now, err := r.Registers()
+	if isGo(file) {
+		return func(regs rsp.Registers) bool { return regs[goroutineRegister] == now[goroutineRegister] }, err
+	}
+	return func(rsp.Registers) bool { return r.Stop().Tid == tid }, err
+}
+
+// backWithin goes back to the last accepted trap since the call at a level began. If there is none, it stays.
 func (r *probe) backWithin(level int, traps rsp.Traps, accept func() (bool, error)) (found bool, err error) {
 	from, err := r.Here()
 	if err != nil || len(traps) == 0 {
@@ -49,15 +63,18 @@ func (r *probe) backWithin(level int, traps rsp.Traps, accept func() (bool, erro
 	if err != nil || call.Entry == 0 {
 		return false, err
 	}
+	ours, err := r.sameTask(call.File)
+	if err != nil {
+		return false, err
+	}
 	traps = maps.Clone(traps)
 	traps[rsp.At(call.Entry)] = ""
 	_, err = r.search(replay.Backward, traps, func() (bool, error) {
 		regs, err := r.Registers()
-		// A goroutine moves between threads, and its stack with it.
-		if goroutine := isGo(call.File); err != nil || (r.Stop().Tid != from.Tid && !goroutine) {
+		if err != nil || !ours(regs) {
 			return false, err
 		} else if regs[rsp.RIP] == call.Entry {
-			return goroutine || regs[rsp.RSP] == call.Base-8, nil
+			return isGo(call.File) || regs[rsp.RSP] == call.Base-8, nil // Go moves its stacks
 		}
 		found, err = accept()
 		return found, err

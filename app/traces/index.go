@@ -29,16 +29,22 @@ type Process struct {
 	Start, End int64 // the clone that made it (the first exec for the root), and its last event
 	Exit       *Exit // nil if none was recorded
 	Images     []Image
-	Threads    []Thread // in order of creation, the leader first
-	Fatal      *Signal  // the signal that killed it; nil for SIGKILL, which rr never sees arrive
-	ExitedBy   int      // the thread that called exit_group, or 0
-	ExitedAt   int64    // the event of that call
+	Threads    []Thread  // in order of creation, the leader first
+	Fatal      *Signal   // the signal that killed it; nil for SIGKILL, which rr never sees arrive
+	ExitCall   *ExitCall // nil unless a thread ended it by exit_group
 
 	mergedOutput bool // it or an ancestor made stderr a copy of stdout
 }
 
 // Exit is how a process ended. Signal is 0 if it exited by itself.
 type Exit struct{ Code, Signal int }
+
+// ExitCall is the start of the system call that ended a process.
+type ExitCall struct {
+	Event int64
+	Tid   int
+	PC    uint64 // just after the instruction
+}
 
 // Image is one program that a process ran.
 type Image struct {

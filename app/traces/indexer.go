@@ -175,8 +175,8 @@ func (b *indexer) addFrame(frame rrtrace.Frame) {
 
 func (b *indexer) addSyscall(frame rrtrace.Frame, p *Process) {
 	switch args := frame.Regs.Args; {
-	case frame.Syscall == syscall.SYS_EXIT_GROUP && p.ExitedBy == 0:
-		p.ExitedBy, p.ExitedAt = frame.Tid, frame.Event
+	case frame.Syscall == syscall.SYS_EXIT_GROUP && p.ExitCall == nil:
+		p.ExitCall = &ExitCall{frame.Event, frame.Tid, frame.Regs.PC}
 	case frame.State != rrtrace.Exiting:
 	case frame.Syscall == syscall.SYS_DUP2 || frame.Syscall == syscall.SYS_DUP3:
 		p.mergedOutput = p.mergedOutput || (int32(args[0]) == 1 && int32(args[1]) == 2)

@@ -130,3 +130,34 @@ func TestDiagnoseWithoutDebugInfo(t *testing.T) {
 	contains(t, strings.ToLower(d.Str("missing")), "no debug info")
 	expect(t, lastOf(t, s.follow(d.Get("next")), "hops"), "function", "set_up")
 }
+
+func TestDiagnoseExits(t *testing.T) {
+	t.Parallel()
+	b := buildBugs(t, "exits.c")
+	b.check(t, []failing{
+		{"from_main", "exit", "Thread 1 ", "exit(3)", ""},
+		{"from_thread", "exit", "Thread 2 ", "exit(4)", ""},
+		{"last_words", "exit", `after say at exits.c:20 printed "bad input"`, "return 1;", ""},
+	})
+	recorded := shared.Call(t, "record", args{"command": []string{b.program, "ring"}})
+	_, d := recording{client: shared.Client, trace: recorded.Str("trace")}.diagnose(t)
+	contains(t, d.Get("warnings").Text, "rr made io_uring_setup fail with ENOSYS")
+}
+
+func TestDiagnoseASignalInCgoAndAnIndexInAsyncRust(t *testing.T) {
+	t.Parallel()
+	buildBugs(t, "cgo.go", "-race=false").check(t, []failing{{"cgo", "signal", "null pointer (address 0x0) in bump", "*c->count", "c.count = nil"}})
+	buildBugs(t, "awaits.rs", "--edition=2021").check(t, []failing{{"awaits", "panic", "the index is 7", "items[index]", "scaled + 1"}})
+}
+
+func TestASanitizersReportIsAFailureEverywhere(t *testing.T) {
+	t.Parallel()
+	b := buildBugs(t, "sanitized.c", "-fsanitize=undefined")
+	for _, script := range []string{`exec "$0" signed`, `"$0" signed 2>&1`, `"$0" signed 2>&1 | cat`} {
+		recorded := shared.Call(t, "record", args{"command": []string{"sh", "-c", script, b.program}, "until_failure": 2})
+		expect(t, recorded, "failed", true, "attempts", 1)
+		s, d := recording{shared.Client, recorded.Str("trace"), b.source}.diagnose(t)
+		expect(t, d, "kind", "sanitizer", "exit_code", 0, "line", s.line(t, "largest += last"), "pid", recorded.Int("failed_pid"))
+		expect(t, shared.Call(t, "trace_info", args{"trace": s.trace}), "failed_pid", d.Int("pid"))
+	}
+}

@@ -1,0 +1,13 @@
+import fast
+
+
+def test_half() -> None:
+    assert 16 == len("x" * 30) // 2
+
+
+def test_first() -> None:
+    assert fast.first() == 1
+
+
+def test_positive() -> None:
+    fast.positive(-1)
