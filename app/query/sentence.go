@@ -161,7 +161,7 @@ func (e *examiner) processSentence() string {
 
 // exitDetail says where the process exited, if that is in the program, and what it said before.
 func (e *examiner) exitDetail() (detail string) {
-	if own := e.frames.User(); !e.atComplaint && (own.User || (own.Library == "" && own.Function != "")) {
+	if own := e.frames.User(); !e.atComplaint && (own.User || (own.Library == "" && own.File == "" && own.Function != "")) {
 		detail = fmt.Sprint(" in ", e.Place)
 	}
 	complaint := view.Shorten(e.failure.Complaint.Text, 200)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/rrscope/rrscope/app/testkit"
+	"github.com/rrscope/rrscope/web/webtest"
 )
 
 // bugs is a built program of testdata/bugs whose argument picks what it does.
@@ -141,7 +142,9 @@ func TestDiagnoseExits(t *testing.T) {
 	})
 	recorded := shared.Call(t, "record", args{"command": []string{b.program, "ring"}})
 	_, d := recording{client: shared.Client, trace: recorded.Str("trace")}.diagnose(t)
-	contains(t, d.Get("warnings").Text, "rr made io_uring_setup fail with ENOSYS")
+	for _, reply := range []webtest.Reply{recorded, d} {
+		contains(t, reply.Get("warnings").Text, "rr made io_uring_setup fail with ENOSYS")
+	}
 }
 
 func TestDiagnoseASignalInCgoAndAnIndexInAsyncRust(t *testing.T) {

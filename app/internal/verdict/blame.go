@@ -112,7 +112,7 @@ func (s *suspect) take(t *transcript, programs []*suspect) {
 	for _, r := range t.readers {
 		if _, interpreted := r.(*pytest); !r.recognised() {
 			continue
-		} else if !s.System || interpreted {
+		} else if !s.System || interpreted || lastBegun(programs, s.End, func(*suspect) bool { return true }) == nil {
 			s.suite, s.running, s.failed = true, cmp.Or(s.running, r.running()), append(s.failed, r.failed()...)
 		} else {
 			s.relay(r, programs)
@@ -248,7 +248,7 @@ func blameExit(root *suspect, byEnd []*suspect) Failure {
 	return blamed.failure(Exit)
 }
 
-var systemFile = regexp.MustCompile(`^(/usr(/local)?)?/(s?bin|lib|lib64|libexec)/|^/(usr/local/(go|cargo)|nix/store|run/rrscope)/|` +
+var systemFile = regexp.MustCompile(`^(/usr(/local)?)?/(s?bin|lib|lib64|libexec)/|^/(usr/local/(go|cargo)|nix/store|run/rrscope/usr)/|` +
 	`/(\.pyenv|\.?rustup|\.cargo/bin|pkg/tool/linux_\w+|pkg/mod/golang\.org|(ana|mini|\.)?conda\d?|miniforge\d|site-packages)/|/bin/go$`)
 
 // IsSystemFile reports whether a program or library belongs to the system or to a toolchain.

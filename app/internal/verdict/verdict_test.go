@@ -120,6 +120,23 @@ func TestRelayedOutputBelongsToTheProgram(t *testing.T) {
 	}
 }
 
+func TestAnInstalledSuiteSpeaksForItself(t *testing.T) {
+	if v := judged(1, "stdout", printed(t, "go"), system(exited(1, 0, 1))); !slices.Equal(digest(v), goRows) || v.Test.At.IsZero() {
+		t.Errorf("%+v", v)
+	}
+}
+
+func TestSystemFiles(t *testing.T) {
+	for path, want := range map[string]bool{
+		"/usr/bin/dash": true, "/usr/lib/gcc/cc1": true, "/home/a/.pyenv/versions/3/bin/python": true, "/usr/local/go/bin/go": true,
+		"/usr/src/app/suite": false, "/run/rrscope/build/b001/a.test": false, "/home/a/bin/suite": false, "/usr/share/rrscope/examples/race": false,
+	} {
+		if IsSystemFile(path) != want {
+			t.Errorf("%s: want %v", path, want)
+		}
+	}
+}
+
 func TestWhatATestExpectsIsNoFailure(t *testing.T) {
 	for _, text := range []string{
 		"[ RUN      ] A.Dies\n[       OK ] A.Dies (1 ms)",
