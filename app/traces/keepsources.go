@@ -32,12 +32,12 @@ type keeper struct {
 	unread, unfound, leftOut []string
 }
 
-// keepSources makes the draft independent of the files that its debug info names. It returns warnings for the trace.
-func (r *run) keepSources(ctx context.Context) ([]string, error) {
+// keepSources makes the draft independent of the files that its debug info names.
+func (r *run) keepSources(ctx context.Context) error {
 	l := r.draft.library
 	packed, err := l.load(r.draft.name, r.draft.dir())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// The copies must never be why a trace is too large to keep.
 	size := packed.Size()
@@ -50,7 +50,7 @@ func (r *run) keepSources(ctx context.Context) ([]string, error) {
 	for _, p := range k.programs() {
 		p.Modified = dates[p.Path]
 		if err := k.keepProgram(reading, p); err != nil {
-			return nil, diskFailure(err)
+			return diskFailure(err)
 		}
 	}
 	copying, cancel := context.WithTimeout(ctx, surveyTime)
@@ -58,9 +58,10 @@ func (r *run) keepSources(ctx context.Context) ([]string, error) {
 	origin := kept.Origin{Open: r.box.Open, IsOwn: k.isOwn, Search: k.search, Workspace: l.cfg.Workspace, Cwd: r.Cwd}
 	outcome, err := k.list.Save(copying, packed.Path, origin, sourceRoom)
 	if err != nil {
-		return nil, diskFailure(err)
+		return diskFailure(err)
 	}
-	return k.warnings(outcome, sourceRoom, debugRoom), context.Cause(ctx)
+	r.warnings = append(r.warnings, k.warnings(outcome, sourceRoom, debugRoom)...)
+	return context.Cause(ctx)
 }
 
 // mappedDates returns the dates of the mapped files as they were read before packing, which erases them.

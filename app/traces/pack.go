@@ -33,14 +33,10 @@ func (r *run) pack(ctx context.Context) error {
 	if err := r.draft.tidy(); err != nil {
 		return err
 	}
-	warnings, err := r.keepSources(ctx)
-	if err != nil {
+	if err := r.keepSources(ctx); err != nil {
 		return err
 	}
 	if err := r.addOwnFiles(ctx); err != nil {
-		return err
-	}
-	if err := r.draft.addWarnings(warnings); err != nil {
 		return err
 	}
 	packed, err := r.draft.check()
@@ -49,18 +45,6 @@ func (r *run) pack(ctx context.Context) error {
 		return lostFile(changed, "changed")
 	}
 	return err
-}
-
-func (d *draft) addWarnings(warnings []string) error {
-	if len(warnings) == 0 {
-		return nil
-	}
-	facts := readFacts(d.dir())
-	facts.Warnings = append(facts.Warnings, warnings...)
-	if err := os.Remove(filepath.Join(d.dir(), factsFile)); err != nil { // it is read-only
-		return err
-	}
-	return facts.write(d.dir())
 }
 
 func lostFile(path, how string) error {

@@ -128,7 +128,7 @@ func BenchmarkKeepSources(b *testing.B) {
 		b.Run(filepath.Ext(source)[1:], func(b *testing.B) {
 			for b.Loop() {
 				check(b, d.tidy())
-				must((&run{draft: d, box: l.box, trace: trace}).keepSources(b.Context()))
+				check(b, (&run{draft: d, box: l.box, trace: trace}).keepSources(b.Context()))
 			}
 		})
 	}
