@@ -111,5 +111,8 @@ func (f *Finder) open(path string) (fs.File, error) {
 			return file, nil
 		}
 	}
+	if f.trace != nil {
+		return f.trace.OpenInPlace(path)
+	}
 	return f.box.Open(path)
 }

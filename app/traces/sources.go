@@ -10,6 +10,8 @@ import (
 
 	"github.com/rrscope/rrscope/app/internal/binary"
 	"github.com/rrscope/rrscope/app/internal/kept"
+	"github.com/rrscope/rrscope/app/internal/roots"
+	"github.com/rrscope/rrscope/app/internal/runners"
 	"github.com/rrscope/rrscope/app/rrtrace"
 	"github.com/rrscope/rrscope/app/sandbox"
 )
@@ -34,6 +36,23 @@ func (t *Trace) Sources() *kept.List {
 		return s.list, nil
 	})
 	return list
+}
+
+// OpenInPlace opens a file as it is now, on the host if the trace was recorded there. An image may be long gone.
+func (t *Trace) OpenInPlace(path string) (*os.File, error) {
+	box, _ := t.place.get(func() (*sandbox.Sandbox, error) {
+		l := t.library
+		if t.Facts.Environment != roots.HostName {
+			return l.box, nil
+		}
+		root, release, err := l.roots.Find(l.closed, roots.HostName)
+		if err != nil { // the operator has turned it off
+			return l.box, nil
+		}
+		release() // only an image is held
+		return l.box.On(root), nil
+	})
+	return box.Open(path)
 }
 
 // RecordedAt returns when the recording began, or failing that CreatedAt.
@@ -72,7 +91,7 @@ func (s *survey) programs() []program {
 // isOwn reports whether the user built a program, as opposed to installing it.
 func (s *survey) isOwn(path string) bool {
 	installed := strings.Contains(path, "/site-packages/") || strings.Contains(path, "/node_modules/")
-	return !installed && (within(path, s.trace.library.cfg.Workspace) || within(path, "/tmp"))
+	return !installed && (within(path, s.trace.library.cfg.Workspace) || within(path, "/tmp") || within(path, runners.BuildMountPoint))
 }
 
 // debugInfo is a program with its separate debug files, if it has any.

@@ -123,12 +123,14 @@ func BenchmarkKeepSources(b *testing.B) {
 		l := newLibrary(b)
 		program := testkit.Build(b, l.cfg.Workspace, filepath.Join(testkit.Root(), "docker/examples", source))
 		_, trace := record(b, l, RecordRequest{Command: []string{program}})
+		host, _, err := l.roots.Find(b.Context(), "host")
+		check(b, err)
 		d := must(l.newDraft("", "draft", BeingRecorded))
 		check(b, os.CopyFS(d.dir(), os.DirFS(trace.Path)))
 		b.Run(filepath.Ext(source)[1:], func(b *testing.B) {
 			for b.Loop() {
 				check(b, d.tidy())
-				check(b, (&run{draft: d, box: l.box, trace: trace}).keepSources(b.Context()))
+				check(b, (&run{draft: d, box: l.box.On(host), trace: trace}).keepSources(b.Context()))
 			}
 		})
 	}

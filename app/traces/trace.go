@@ -39,6 +39,7 @@ type Trace struct {
 	index   lazy[*Index]
 	files   lazy[[]rrtrace.Mapping]
 	sources lazy[*kept.List]
+	place   lazy[*sandbox.Sandbox]
 	sysroot sync.Mutex
 }
 

@@ -149,10 +149,13 @@ func TestRustAndGoKeepTheirSources(t *testing.T) {
 		r := record(t, shared.Client, shared.Config.Workspace, filepath.Join(examples, flags[0]), nil, flags[1:]...)
 		text, err := os.ReadFile(r.source)
 		equal(t, errors.Join(err, os.RemoveAll(filepath.Dir(r.source))), nil)
-		_, diagnosis := r.diagnose(t)
+		s, diagnosis := r.diagnose(t)
 		equal(t, filepath.Base(diagnosis.Str("file")), filepath.Base(r.source))
 		expect(t, diagnosis, "source", strings.TrimSpace(strings.Split(string(text), "\n")[diagnosis.Int("line")-1]))
 		equal(t, diagnosis.Has("source_warning"), false)
+		if len(flags) == 1 {
+			contains(t, s.call("source_list", args{"location": "runtime.gopanic"}).Get("lines").Text, "func gopanic(")
+		}
 	}
 }
 
