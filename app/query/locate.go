@@ -236,7 +236,7 @@ func (e *examiner) goToFirstReport() error {
 	if err := e.goToMain(); err != nil {
 		return err
 	}
-	found, err := e.forwardTo("__sanitizer_on_print", func() (bool, error) { return true, nil })
+	found, err := e.forwardTo("__sanitizer_on_print", anyHit)
 	if err != nil || found {
 		return err
 	}
@@ -252,7 +252,7 @@ func (e *examiner) goToMain() error {
 	if err != nil {
 		return err
 	}
-	if found, err := e.forwardTo(name, func() (bool, error) { return true, nil }); err != nil || found {
+	if found, err := e.forwardTo(name, anyHit); err != nil || found {
 		return err
 	}
 	return e.Rewind()

@@ -128,10 +128,14 @@ func (e *examiner) goToCxxReport(test *verdict.Test) (bool, error) {
 	if test.Framework == verdict.GoogleTest {
 		return e.forwardTo("testing::UnitTest::AddTestPartResult", func() (bool, error) { return counted(e.isReporting(test.Remark)) })
 	}
-	return e.forwardTo("Catch::ConsoleReporter::lazyPrint", func() (bool, error) {
+	found, err := e.forwardTo("Catch::ConsoleReporter::lazyPrint", func() (bool, error) {
 		stack, err := e.testStack()
 		return counted(frameAt(stack, test.Remark, 0) >= 0, err)
 	})
+	if err != nil || !found || test.Compared == nil {
+		return found, err
+	}
+	return e.forwardTo("Catch::AssertionHandler::complete", anyHit) // past the printing of the operands
 }
 
 // isReporting looks at the file and line that AddTestPartResult has just been given.
@@ -164,7 +168,7 @@ var comparisonHooks = map[verdict.Framework]string{
 
 // backToOperands goes back within the check, because a temporary operand is gone by the time of the report.
 func (e *examiner) backToOperands(test *verdict.Test, check replay.Frame) error {
-	if test.Compared == nil || test.Compared.Right.Text == "" && (test.Compared.Left.Value == "true" || test.Compared.Left.Value == "false") {
+	if c := test.Compared; c == nil || (c.Right.Text == "" && (c.Left.Value == "true" || c.Left.Value == "false")) {
 		return nil
 	}
 	traps, err := e.trapsAt(comparisonHooks[test.Framework])

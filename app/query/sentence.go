@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -144,10 +143,11 @@ func (e *examiner) processSentence() string {
 	case "exit":
 		return fmt.Sprintf("%s %s%s.", who, p.Ending(), e.exitDetail())
 	case "signal":
-		if got := e.failure.Report.Signal; e.fault != nil && (p.Fatal == nil || p.Fatal.Number != e.fault.Number) || got != 0 {
-			if e.fault != nil {
-				got = e.fault.Number
-			}
+		got := e.failure.Report.Signal
+		if e.fault != nil {
+			got = e.fault.Number
+		}
+		if got != 0 && (p.Fatal == nil || p.Fatal.Number != got) {
 			return fmt.Sprintf("%s got %s%s %s, and then %s from its handler.", who, traces.SignalName(got), e.faultDetail(), where, p.Ending())
 		}
 		return fmt.Sprintf("%s %s%s %s.", who, p.Ending(), e.faultDetail(), where)
@@ -168,7 +168,7 @@ func (e *examiner) exitDetail() (detail string) {
 	switch {
 	case complaint == "":
 		return detail
-	case e.complainer.File != "" && (e.atComplaint || e.complainer.Function != cmp.Or(e.Function, "main")):
+	case e.complainer.File != "" && (e.atComplaint || e.complainer.Function != e.Function):
 		return fmt.Sprintf("%s, after %s printed %q", detail, e.complainer, complaint)
 	}
 	return fmt.Sprintf("%s, after printing %q", detail, complaint)

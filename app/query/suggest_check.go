@@ -172,7 +172,7 @@ func (e *examiner) actualByResult(actual verdict.Operand) (call view.Call, err e
 	}
 	err = e.visit(func() error {
 		_, err := e.backWithin(check.Level, traps, func() (bool, error) {
-			register, err := e.resultRegister(actual.Value)
+			register, err := e.resultRegister(actual.Value, isGo(check.File))
 			if err != nil || register == "" {
 				return false, err
 			}
@@ -188,13 +188,13 @@ func (e *examiner) actualByResult(actual verdict.Operand) (call view.Call, err e
 
 // calledBy names the functions whose result the operand may be.
 func (e *examiner) calledBy(check replay.Frame, actual verdict.Operand) (names []string) {
-	if actual.Text != "" {
+	if actual.Text != "" && !isGo(check.File) { // Go returns the members of a struct in registers too
 		if name := verdict.OutermostCall(actual.Text); name != "" && name != "c_str" && name != "data" { // the string itself says more
 			names = append(names, name)
 		}
 		return names
 	}
-	for _, called := range calledName.FindAllStringSubmatch(commentsAndLiterals.ReplaceAllString(e.checkIn(check), "0"), -1) {
+	for _, called := range calledName.FindAllStringSubmatch(commentsAndLiterals.ReplaceAllString(cmp.Or(actual.Text, e.checkIn(check)), "0"), -1) {
 		names = append(names, called[1])
 	}
 	return names
@@ -230,7 +230,8 @@ func (e *examiner) returnsFrom(check replay.Frame, names []string) (rsp.Traps, e
 }
 
 // resultRegister returns the register in which a call has just returned a value that a test printed, or "".
-func (r *probe) resultRegister(printed string) (string, error) {
+// Go may return several.
+func (r *probe) resultRegister(printed string, several bool) (string, error) {
 	regs, err := r.Registers()
 	if err != nil {
 		return "", err
@@ -246,6 +247,9 @@ func (r *probe) resultRegister(printed string) (string, error) {
 		return "$al", nil
 	}
 	candidates := []string{"$rax", "$eax", "$xmm0.v2_double[0]", "$xmm0.v4_float[0]"}
+	if several {
+		candidates = append(candidates, "$rbx", "$rcx", "$rdi", "$rsi")
+	}
 	values, err := r.EvaluateEach(r.ctx, candidates)
 	if at := slices.IndexFunc(values, func(v view.Var) bool { return shows(string(v.Value), printed) }); at >= 0 {
 		return candidates[at], err

@@ -126,6 +126,8 @@ func rank(m mention) int {
 	switch {
 	case m.OptimizedOut || m.assigned() || m.addressTaken() || slices.Contains([]string{"stderr", "stdout", "cerr", "cout"}, strings.TrimPrefix(m.expression, "std::")):
 		return irrelevant
+	case strings.HasPrefix(m.Type, "testing."): // the t of a Go test
+		return irrelevant
 	case m.Pointer && m.Number == 0, m.Scalar && m.subscripts(), strings.HasPrefix(m.after, ".unwrap("), strings.HasPrefix(m.after, ".expect("):
 		return 0
 	case m.Scalar && !m.Pointer:

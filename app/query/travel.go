@@ -26,6 +26,8 @@ func (r *probe) forwardTo(location string, accept func() (bool, error)) (bool, e
 	return r.search(replay.Forward, traps, accept)
 }
 
+func anyHit() (bool, error) { return true, nil }
+
 // search runs from trap to trap until one is accepted. If none is, it ends at a boundary.
 func (r *probe) search(direction replay.Direction, traps rsp.Traps, accept func() (bool, error)) (bool, error) {
 	for len(traps) > 0 {

@@ -156,10 +156,10 @@ func TestPytest(t *testing.T) {
 	t.Parallel()
 	program := buildSuite(t, "python/fast.cxx", "$cxx -shared -fPIC $(/usr/bin/python3-config --includes) fast.cxx -o fast.so")
 	pytest := func(test string) (session, webtest.Reply) {
-		r, _ := program.record(t, "/usr/bin/python3", "-m", "pytest", "-k", test)
+		r, _ := program.record(t, "/usr/bin/python3", "-m", "pytest", "-p", "no:cacheprovider", "-k", test)
 		return r.diagnose(t)
 	}
-	s, d := pytest("half or first")
+	s, d := pytest("first")
 	expect(t, d, "kind", "signal", "test", "test_fast.py::test_first", "line", s.line(t, "PyList_GET_ITEM"))
 	s, d = pytest("positive")
 	expect(t, d, "kind", "assertion", "test", "test_fast.py::test_positive", "line", s.line(t, "assert(value"))

@@ -122,17 +122,17 @@ func (s *suspect) take(t *transcript, programs []*suspect) {
 
 func (s *suspect) relay(r reader, programs []*suspect) {
 	for _, p := range programs {
-		p.suite = p.suite || p.Start < s.End
+		p.suite = p.suite || (p.Start < s.End && !p.bad)
 	}
 	failing := func(p *suspect) bool { return p.bad || p.cutOff }
 	for _, test := range r.failed() {
 		if from := lastBegun(programs, test.At.Event, failing); from != nil {
 			test.At, test.began, test.ended = moment.Moment{}, 0, 0
-			from.failed = append(from.failed, test)
+			from.suite, from.failed = true, append(from.failed, test)
 		}
 	}
-	if from := lastBegun(programs, s.End, failing); from != nil && from.running == nil {
-		from.running = r.running()
+	if from := lastBegun(programs, s.End, failing); from != nil && from.running == nil && r.running() != nil {
+		from.suite, from.running = true, r.running()
 	}
 }
 
@@ -167,10 +167,13 @@ func (s *suspect) crash() Kind {
 // excused reports whether it is for a test to say if the process failed: death tests and many others expect that.
 func (s *suspect) excused() bool { return s.under != nil && s.report.Kind != Sanitizer }
 
-// failedAround reports whether a test that failed may have been running at an event.
+// failedAround reports whether what made a suite fail may have been running at an event.
 func (s *suspect) failedAround(event int64) bool {
 	during := func(t *Test) bool { return t.began <= event && (t.ended == 0 || event <= t.ended) }
-	return (s.bad || s.cutOff) && (slices.ContainsFunc(s.failed, during) || (s.running != nil && during(s.running)))
+	if s.running != nil && during(s.running) {
+		return s.bad || s.cutOff
+	}
+	return (s.bad || s.cutOff) && (slices.ContainsFunc(s.failed, during) || (len(s.failed) == 0 && s.running == nil))
 }
 
 func (s *suspect) failure(kind Kind) Failure {

@@ -19,15 +19,14 @@ var (
 // catch2 reads the console reporter of Catch2, versions 2 and 3, which flushes as each failure happens.
 type catch2 struct {
 	roll
-	header     []string // the lines between two rules, while they are being read
-	inHeader   bool
-	placeIsDue bool
-	name       string
-	declaredAt int
-	test       *Test // whose message is being read
-	detail     []string
-	crashed    *Test
-	excuses    bool // some test failed as expected
+	// A test's heading is a rule, its name and sections, a rule, its place and a row of dots.
+	previous, block []string // the lines before and after the last rule
+	name            string
+	declaredAt      int
+	test            *Test // whose message is being read
+	detail          []string
+	crashed         *Test
+	excuses         bool // some test failed as expected
 }
 
 func (c *catch2) hear(line Line) {
@@ -37,28 +36,19 @@ func (c *catch2) hear(line Line) {
 	}
 	switch {
 	case !c.seen:
-	case len(text) >= catchRule && strings.Trim(text, "-") == "":
-		c.hearRule()
-	case c.inHeader:
-		c.header = addDetail(c.header, text)
-		c.inHeader = len(c.header) < maxDetail // the program drew a rule of its own
-	case c.placeIsDue && catchPlace.MatchString(text):
-		c.name, c.placeIsDue = catchName(c.header), false
-		c.declaredAt, _ = strconv.Atoi(catchPlace.FindStringSubmatch(text)[1])
+	case isRule(text, "-"):
+		c.finish()
+		c.previous, c.block = c.block, nil
+	case isRule(text, ".") && len(c.previous) > 0 && len(c.block) == 1 && catchPlace.MatchString(c.block[0]):
+		c.name = catchName(c.previous)
+		c.declaredAt, _ = strconv.Atoi(catchPlace.FindStringSubmatch(c.block[0])[1])
 	default:
+		c.block = addDetail(c.block, text)
 		c.hearFailure(line)
 	}
 }
 
-// hearRule takes any rule to end a header and to begin one, so that a rule of the program's own does no harm.
-func (c *catch2) hearRule() {
-	c.finish()
-	if c.inHeader && len(c.header) > 0 && c.header[0] != "" && c.header[len(c.header)-1] != "" {
-		c.inHeader, c.placeIsDue = false, true
-	} else {
-		c.inHeader, c.header = true, nil
-	}
-}
+func isRule(text, of string) bool { return len(text) >= catchRule && strings.Trim(text, of) == "" }
 
 // catchName joins the lines of a test's name, and leaves out its sections. After a colon, the rest is indented to match.
 func catchName(header []string) string {

@@ -47,7 +47,7 @@ func (g *goTesting) hear(line Line) {
 	} else if remark := match(goRemark, ".go:", text); remark != nil {
 		g.hearRemark(&logged{Remark: remarkAt(remark[2], remark[3]), indent: len(remark[1]), detail: remark[4:]})
 	} else if g.open = nil; text == "PASS" || text == "FAIL" {
-		g.seen, g.current = g.seen || line.Stream == "stdout", ""
+		g.seen, g.current = g.seen || text == "PASS", ""
 	} else if strings.HasPrefix(text, "testing.tRunner.func1") && g.panicked == nil {
 		g.panicked = g.last // which it reported just before it let the panic go on
 	}

@@ -150,6 +150,15 @@ func TestWhatATestExpectsIsNoFailure(t *testing.T) {
 	}
 }
 
+func TestAWordAloneExcusesNoFailure(t *testing.T) {
+	if v := judged(1, "stdout", "FAIL", exited(1, 0, 1), killed(2, 1, syscall.SIGSEGV)); v.Kind != Signal || v.Process != 1 {
+		t.Errorf("%+v", v)
+	}
+	if v := judged(1, "stdout", "PASS", system(exited(1, 0, 0)), exited(2, 1, 1), killed(3, 2, syscall.SIGSEGV)); v.Kind != Signal || v.Process != 2 {
+		t.Errorf("%+v", v)
+	}
+}
+
 func TestACrashNamesItsTest(t *testing.T) {
 	segv := killed(1, 0, syscall.SIGSEGV)
 	rule := strings.Repeat("-", 79)
@@ -163,7 +172,7 @@ func TestACrashNamesItsTest(t *testing.T) {
 		{"[ RUN      ] A.B\nmy dir/a.cc:1:2: runtime error: x\n[       OK ] A.B (0 ms)", exited(1, 0, 0), Sanitizer, "A.B"},
 		{"[ RUN      ] A.B", exited(1, 0, 3), Exit, "A.B"},
 		{"running 2 tests\ntest a ... ok\ntest b ... ", segv, Signal, "b"},
-		{"a is a Catch2 v3.7.1 host application.\n" + rule + "\nb\n" + rule + "\na.cc:1\na.cc:1: FAILED:\ndue to a fatal error condition:\n", segv, Signal, "b"},
+		{"a is a Catch2 v3.7.1 host application.\n" + rule + "\nthe program's own\n" + rule + "\nb\n" + rule + "\na.cc:1\n" + strings.Repeat(".", 79) + "\na.cc:1: FAILED:\ndue to a fatal error condition:\n", segv, Signal, "b"},
 		{"--- FAIL: TestA (0.00s)\n    --- FAIL: TestA/b (0.00s)\npanic: x [recovered]\n\ntesting.tRunner.func1.2()", exited(1, 0, 2), Panic, "TestA/b"},
 		{"Current thread 0x1 (most recent call first):\n  File \"/a/t.py\", line 6 in test_b\n  File \"p.py\", line 1 in pytest_pyfunc_call", system(segv), Signal, "t.py::test_b"},
 	} {
@@ -230,6 +239,36 @@ func TestTheActualSideIsToldFromEitherOrder(t *testing.T) {
 	c := Comparison{Left: Operand{Value: "10"}, Right: Operand{Value: "15"}, Relation: ">"}.WithSource(Libtest, "assert_ne!(\n10, f(\"a,)\", 2), \"why\");")
 	if actual, _ := c.Sides(); actual.Text != `f("a,)", 2)` || c.Expectation() != "< 10" {
 		t.Errorf("%+v", c)
+	}
+}
+
+func TestCodeIsTakenApart(t *testing.T) {
+	for text, want := range map[string]string{"f(g(1))": "f", "a.b(1)->size()": "size", "ns::get<int>(x)": "get", "f(x) > g(y)": "", "!f(x)": "", "f(x).y": "", "x": ""} {
+		if got := OutermostCall(text); got != want {
+			t.Errorf("%s: got %q", text, got)
+		}
+	}
+	if got := Statement("check(a,\n \")\", b)\nnext()"); got != "check(a,\n \")\", b)" {
+		t.Errorf("got %q", got)
+	}
+	for message, want := range map[string]string{
+		"the len is 3 but the index is 7": "7", "index out of range [-1]": "-1", "__n (which is 9) >= this->size() (which is 2)": "9", "boom": "",
+	} {
+		if got := BadIndex(message); got != want {
+			t.Errorf("%s: got %q", message, got)
+		}
+	}
+}
+
+func TestAStackNamesItsTest(t *testing.T) {
+	for want, stack := range map[string][]Call{
+		"TestA":    {{"x.y/p.helper", true}, {"x.y/p.TestA.func1", true}, {"testing.tRunner", false}},
+		"tests::a": {{"shop::load", true}, {"shop::tests::a::{closure#0}", true}, {"core::ops::call_once", false}, {"test::__rust_begin_short_backtrace<T>", false}},
+		"":         {{"shop::load", true}, {"shop::main", true}},
+	} {
+		if got := TestOfStack(stack); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 

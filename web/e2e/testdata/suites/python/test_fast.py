@@ -2,7 +2,7 @@ import fast
 
 
 def test_half() -> None:
-    assert 16 == len("x" * 30) // 2
+    assert 16 == len("x" * 15)
 
 
 def test_first() -> None:
