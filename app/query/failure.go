@@ -53,9 +53,10 @@ func (f failure) key() string {
 // target returns the program in which it happened.
 func (f failure) target() replay.Target {
 	event := cmp.Or(f.Report.At.Event, f.process().End)
-	if f.Kind == verdict.Hang {
+	switch f.Kind {
+	case verdict.Hang:
 		event = f.trace.CutOffEvent
-	} else if f.Kind == verdict.FailedTest {
+	case verdict.FailedTest:
 		event = cmp.Or(f.Test.At.Event, event)
 	}
 	return replay.TargetAt(f.trace, f.process(), event)
