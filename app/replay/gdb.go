@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/mi"
 )
@@ -36,7 +37,12 @@ func (r *Replay) send(ctx context.Context, operation string, args ...string) (mi
 	r.proxy.calls.Add(1)
 	defer r.proxy.calls.Add(1)
 	r.gdbTurn <- struct{}{}
-	reply, err := r.gdb.Do(ctx, operation, args...)
+	var reply mi.Reply
+	var err error
+	// A panic would keep the turn, and the replay's next user would wait for ever.
+	if bug := safely.Do(func() error { reply, err = r.gdb.Do(ctx, operation, args...); return nil }); bug != nil {
+		err = errors.Join(mi.ErrClosed, bug)
+	}
 	if errors.Is(err, mi.ErrClosed) || errors.Is(err, mi.ErrStuck) {
 		r.lastWords = reply.Log
 		r.Close() // frees the proxy, if it is waiting for rr

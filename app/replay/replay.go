@@ -126,7 +126,10 @@ func (r *Replay) guard(ctx context.Context) (release func()) {
 		// Set first, because Halt itself waits for an rr that has stopped reading.
 		defer time.AfterFunc(killAfter, r.Close).Stop()
 		r.rr.Halt()
-		<-released
+		select {
+		case <-released:
+		case <-r.closed:
+		}
 	}))
 	r.guards++
 	return func() {
