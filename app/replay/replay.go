@@ -111,7 +111,7 @@ func (r *Replay) Usable() bool {
 	case <-r.stderr.ended:
 		return false
 	default:
-		return !r.broken.Load()
+		return !r.broken.Load() && !r.rr.Gone()
 	}
 }
 

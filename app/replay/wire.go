@@ -95,6 +95,16 @@ func (s *rrSocket) enable(option int) error {
 	return withDescriptor(s.File, func(fd int) error { return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, option, 1) })
 }
 
+// HungUp lets a call find a dead rr before it starts. rr's children can keep the sandbox and its stderr alive.
+func (s *rrSocket) HungUp() bool {
+	ready := 0
+	_ = withDescriptor(s.File, func(fd int) (err error) { // if it cannot be asked, the next packet tells
+		ready, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
+		return err
+	})
+	return ready > 0
+}
+
 func (s *rrSocket) Write(data []byte) (int, error) {
 	s.partial.Store(false)
 	return s.File.Write(data)

@@ -18,8 +18,9 @@ type Client struct {
 	// Unpatchable, if set, picks the addresses whose breakpoints must not be written into memory.
 	Unpatchable func(address uint64) bool
 
-	conn *Conn
-	pid  int
+	stream io.ReadWriter
+	conn   *Conn
+	pid    int
 
 	thread      int   // whose registers rr reads
 	installed   Traps // what rr has
@@ -34,13 +35,19 @@ type Client struct {
 
 // Connect greets rr and returns where it stands.
 func Connect(stream io.ReadWriter, pid int) (*Client, Stop, error) {
-	c := &Client{conn: NewConn(stream), pid: pid, installed: Traps{}, inProcessor: map[Trap]bool{}}
+	c := &Client{stream: stream, conn: NewConn(stream), pid: pid, installed: Traps{}, inProcessor: map[Trap]bool{}}
 	replies, err := c.Exchange("QStartNoAckMode", "qSupported:multiprocess+;swbreak+;hwbreak+", "?")
 	if err != nil {
 		return nil, Stop{}, err
 	}
 	stop, err := c.stopped(replies[2])
 	return c, stop, err
+}
+
+// Gone reports whether rr has closed its end, if the stream can tell without being read.
+func (c *Client) Gone() bool {
+	stream, canTell := c.stream.(interface{ HungUp() bool })
+	return canTell && stream.HungUp()
 }
 
 // Exchange sends packets together and returns one reply for each. None may
