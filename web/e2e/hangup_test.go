@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"net/http"
 	"os"
 	"os/exec"
@@ -182,7 +181,10 @@ func TestHangingUpOnQueriesAndPages(t *testing.T) {
 	} {
 		ask := func() string {
 			reply := s.call(r.tool, r.arguments)
-			return strings.ReplaceAll(reply.Text, cmp.Or(reply.Str("session_id"), s.id), s.id)
+			if r.tool == "diagnose" { // it opens a new session, and looks into the heap only if that is quick
+				return reply.Str("moment") + reply.Str("failure")
+			}
+			return reply.Text
 		}
 		want := ask()
 		b.hangUp(r.tool, func() request {
