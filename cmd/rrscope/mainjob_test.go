@@ -33,6 +33,35 @@ func TestMainJob(t *testing.T) {
 	}
 }
 
+// TestMainJobInAProject goes from the usual test command to the wrong value's source, with no setting.
+func TestMainJobInAProject(t *testing.T) {
+	var c *webtest.Client
+	workspace := os.Getenv("RRSCOPE_SMOKE_WORKSPACE")
+	if workspace != "" {
+		c = webtest.Connect(t, os.Getenv("RRSCOPE_SMOKE_URL"), os.Getenv("RRSCOPE_SMOKE_TOKEN"))
+	} else {
+		s := webtest.Start(t)
+		c, workspace = s.Client, s.Config.Workspace
+	}
+	for _, p := range testkit.Projects {
+		t.Run(p.Name, func(t *testing.T) {
+			t.Parallel()
+			recording := c.Call(t, "record", webtest.Args{"command": p.Prepare + " && " + p.Test, "cwd": p.CopyTo(t, workspace)})
+			if recording.Str("failed_tests.0") != p.Failed || recording.Int("processes") != 1 || recording.Has("warnings") {
+				t.Fatal(recording)
+			}
+			d := c.Call(t, "diagnose", webtest.Args{"trace": recording.Str("trace")})
+			if d.Str("kind") != "test" || d.Str("test") != p.Failed || filepath.Base(d.Str("file")) != p.File || d.Int("line") != p.Line ||
+				d.Str("actual") != p.Actual || d.Str("expected") != p.Wanted {
+				t.Fatal(d)
+			}
+			if origin := c.Call(t, d.Str("next.tool"), webtest.Decode[webtest.Args](t, d.Get("next.arguments"))); !strings.Contains(origin.Get("hops").Text, p.Cause) {
+				t.Error(origin)
+			}
+		})
+	}
+}
+
 func findTheCause(t *testing.T, c *webtest.Client, trace string) {
 	t.Helper()
 	processes := c.Call(t, "trace_processes", webtest.Args{"trace": trace})

@@ -18,6 +18,7 @@ import (
 
 	"github.com/rrscope/rrscope/app"
 	"github.com/rrscope/rrscope/app/access"
+	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/web"
 )
 
@@ -79,7 +80,10 @@ func (s *settings) serve(ctx context.Context, out io.Writer) (err error) {
 	defer chores.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	chores.Go(func() { enforceRetention(ctx, appliance, server.Audit) })
+	chores.Go(func() {
+		defer fault.Recover(nil)
+		enforceRetention(ctx, appliance, server.Audit)
+	})
 	defer slog.Info("stopped")
 	return server.Serve(ctx, listener)
 }

@@ -60,12 +60,18 @@ func (b *hostBuilder) toolchain(variable, usual string) string {
 	return path
 }
 
-// inHome also looks in the home of the user who runs the service, in case ~ has been made to mean another folder.
+// inHome also looks in the home of whoever started the service, which differs under sudo or if ~ was made to mean another folder.
 func (b *hostBuilder) inHome(home, name string) string {
-	if path := filepath.Join(home, name); b.real(path) != "" || b.tree != "/" {
-		return path
+	homes := []string{home, b.cfg.Home}
+	if b.tree == "/" { // a container's own HOME says nothing of the host
+		homes = append(homes, b.cfg.Toolchains["HOME"])
 	}
-	return filepath.Join(b.cfg.Toolchains["HOME"], name)
+	for _, home := range homes {
+		if path := filepath.Join(home, name); b.real(path) != "" {
+			return path
+		}
+	}
+	return ""
 }
 
 // showGo also finds a Go that was unpacked anywhere and put on the PATH.
