@@ -49,6 +49,9 @@ func FromScript(text string, s Setting) (Job, error) {
 	}
 	job.Argv = []string{shell, "-c", text}
 	job.Programs = slices.Insert(job.Programs, 0, shell)
+	if words := leadingWords(steps[len(steps)-1]); len(words) > 0 && slices.Contains(job.Programs, words[0]) {
+		job.Programs = append(job.Programs, words[0]) // rather than the end of its pipeline
+	}
 	return job, nil
 }
 
