@@ -35,8 +35,8 @@ func (h *History) requote(sources *source.Finder, page view.Page) {
 	}
 }
 
-// SourceWarnings says which of the files that a session's evidence quotes may not be what ran.
-func (s *Service) SourceWarnings(stored *session.Session, evidence []store.Evidence) []string {
+// sourceWarnings says which of the files that a session's evidence quotes may not be what ran.
+func (s *Service) sourceWarnings(stored *session.Session, evidence []store.Evidence) []string {
 	quoted := map[view.Text]string{}
 	for _, e := range evidence {
 		findQuotes(json.RawMessage(e.Body), quoted)

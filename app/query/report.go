@@ -60,6 +60,9 @@ func (s *Service) Markdown(ctx context.Context, sessionID string) (string, error
 	if len(evidence) > 0 {
 		m.paragraph("## Evidence")
 	}
+	for _, warning := range s.sourceWarnings(stored, evidence) {
+		m.paragraph("**Warning:** %s", plain(warning))
+	}
 	for _, e := range evidence {
 		if err := m.evidence(e); err != nil {
 			return "", err

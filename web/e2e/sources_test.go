@@ -104,6 +104,7 @@ func TestATraceWithNoCopiesWarnsOfEveryChangedLine(t *testing.T) {
 	check(before, true, false)
 
 	undo := edit(t, dir, "split.c", "job.c")
+	contains(t, before.call("report").Str("markdown"), settingLine, warning)
 	check(before, true, true)
 	_, diagnosis := early.diagnose(t)
 	expect(t, diagnosis, "source", crashingLine)
