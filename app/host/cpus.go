@@ -12,8 +12,13 @@ import (
 // A hybrid Intel CPU lists its performance cores here. rr 5.9 cannot count on the others.
 var performanceCoresFile = "/sys/devices/cpu_core/cpus"
 
+// allowedCPUs is read at the start, because a thread that drives rr is bound to one CPU meanwhile, and may be the first.
+var allowedCPUs = readAffinity()
+
 // AllowedCPUs returns the CPUs that the service and its sandboxes may run on.
-func AllowedCPUs() (cpus []int) {
+func AllowedCPUs() []int { return slices.Clone(allowedCPUs) }
+
+func readAffinity() (cpus []int) {
 	var set unix.CPUSet
 	if unix.SchedGetaffinity(os.Getpid(), &set) != nil {
 		return []int{0}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rrscope/rrscope/app/config"
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/sandbox"
 )
 
@@ -52,8 +53,8 @@ func Probe(ctx context.Context, cfg config.Config, box *sandbox.Sandbox) (*Host,
 		return nil, err
 	}
 	var group errgroup.Group
-	group.Go(func() error { return h.findGDB(ctx, box) })
-	group.Go(func() error { return h.chooseCounter(ctx, box, cfg.Counter) })
+	group.Go(safely.Task(func() error { return h.findGDB(ctx, box) }))
+	group.Go(safely.Task(func() error { return h.chooseCounter(ctx, box, cfg.Counter) }))
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}

@@ -63,10 +63,35 @@ func (e *examiner) goToFailure() error {
 	if e.Kind == "exception" && !inside(frames, "__cxa_throw") { // it was rethrown, or met noexcept
 		return e.goToThrow()
 	}
+	if f.process().Fatal.Number == int(syscall.SIGABRT) && !frames.User().User {
+		if found, err := e.backToAbort(); found || err != nil {
+			return err
+		}
+	}
 	if fatal := f.process().Fatal; fatal.SenderPid != 0 || fatal.Code <= 0 {
 		return e.preferHandledFault()
 	}
 	return e.noteFault(f.process().Fatal)
+}
+
+// backToAbort serves a C library with no unwind tables, such as musl: only at a function's entry can its caller be seen.
+func (e *examiner) backToAbort() (found bool, err error) {
+	from, err := e.Here()
+	if err != nil {
+		return false, err
+	}
+	for _, function := range []string{"abort", "__assert_fail"} {
+		if found, err = e.backToCall(function); err != nil || !found {
+			break
+		}
+		if frames, err := e.ToUser(e.ctx); err != nil || frames.User().User {
+			return true, err
+		}
+	}
+	if err != nil {
+		return false, err
+	}
+	return false, e.Seek(from.Moment)
 }
 
 func (e *examiner) goToSignal(signal *traces.Signal) error {

@@ -201,7 +201,7 @@ func (c *chain) take(r *probe, w write) error {
 			return err
 		}
 	}
-	if c.End = allocatorEnd(frames, c.at); buffered {
+	if c.End = allocatorEnd(frames, c.at); buffered && source.How != x86.FromKernel {
 		c.End = ChainEnd{Reason: "input", Description: "It came from outside, through a system call."}
 	}
 	if c.End.Reason != "" || (source.How != x86.Copied && source.How != x86.Converted) {

@@ -93,6 +93,8 @@ func (e *examiner) sentence() string {
 		return fmt.Sprintf("Nothing failed: %s %s, with no failed test, crash, panic or sanitizer report.", e.Command, f.process().Ending())
 	case f.Kind == verdict.FailedTest:
 		return strings.TrimSpace(e.testSentence() + " " + e.astray)
+	case f.Test != nil && f.Test.Manner == verdict.Overruled:
+		return fmt.Sprintf("The test %s failed: %s.", f.Test.Title(), f.Test.Message)
 	case f.Test != nil:
 		return fmt.Sprintf("%s That was in the test %s.", e.processSentence(), f.Test.Title())
 	case f.Python && f.Kind == verdict.Exit && !e.frames.User().User:

@@ -62,6 +62,7 @@ type FailedTest struct {
 	File    view.Text   `json:"file" jsonschema:"as the test program printed it"`
 	Line    view.Number `json:"line"`
 	Message string      `json:"message"`
+	Trace   string      `json:"trace,omitempty" jsonschema:"if it is in another of the command's traces; diagnose finds it by test all the same"`
 }
 
 // WaitingThread is one thread of a hung process.

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/rrscope/rrscope/app/internal/verdict"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/view"
 )
@@ -30,7 +31,7 @@ func (e *examiner) suggest() error {
 	case e.Kind == "none":
 		e.Next = view.Call{Tool: "output", Why: "To find the moment of a line of output. If a value is wrong, goto that moment and call value_origin on it."}
 		return nil
-	case e.astray != "" || (!user.User && e.Kind == "exit"):
+	case e.astray != "" || (e.failure.Test != nil && e.failure.Test.Manner == verdict.Overruled) || (!user.User && e.Kind == "exit"):
 		e.Next = view.Call{Tool: "output", Why: "To read all that it printed."}
 		return nil
 	case !user.User: // missing says whether building with -g would help

@@ -21,9 +21,16 @@ const (
 	choicesBudget = 3000
 )
 
-// chooseFailure returns the failure to open on, and all the failed tests. Each failure knows its own trace.
+// chooseFailure returns the failure to open on, and all the failed tests of the command that made the trace. Each failure knows its own trace.
 func (s *Service) chooseFailure(ctx context.Context, trace *traces.Trace, name string) (chosen failure, tests []failure, err error) {
 	chosen, tests, err = s.failuresOf(ctx, trace)
+	for _, sibling := range s.traces.Siblings(trace) {
+		if err == nil {
+			var more []failure
+			_, more, err = s.failuresOf(ctx, sibling)
+			tests = append(tests, more...)
+		}
+	}
 	if name = strings.TrimSpace(name); err == nil && name != "" {
 		chosen, err = chooseTest(tests, name)
 	}
@@ -96,7 +103,11 @@ func (d *Diagnosis) listTests(tests []failure, chosen failure, seen FailedTest) 
 	}
 	for _, f := range tests {
 		if f.trace != chosen.trace || f.key() != chosen.key() {
-			rows = append(rows, rowOf(f))
+			row := rowOf(f)
+			if f.trace != chosen.trace {
+				row.Trace = f.trace.Name
+			}
+			rows = append(rows, row)
 		}
 	}
 	if len(rows) > 0 {

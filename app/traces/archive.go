@@ -2,8 +2,6 @@ package traces
 
 import (
 	"archive/tar"
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,16 +13,15 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/compressed"
 	"github.com/rrscope/rrscope/app/internal/kept"
 	"github.com/rrscope/rrscope/app/rrtrace"
 )
 
 const (
 	maxArchiveEntries = maxMappedFiles + 100
-	maxZstdWindow     = 128 << 20 // what zstd itself accepts by default
 	makeArchive       = "Make the archive with `rr pack TRACE` and `tar -czf trace.tar.gz TRACE`, or use `rrscope push TRACE`."
 )
 
@@ -124,26 +121,11 @@ func (l *Library) Import(ctx context.Context, name string, r io.Reader) (*Trace,
 }
 
 // decompress recognises the format by its first bytes, whatever the file was called.
-func decompress(r io.Reader) (io.ReadCloser, error) {
-	in := bufio.NewReader(r)
-	switch magic, _ := in.Peek(4); { // the next read repeats any error
-	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
-		return gzip.NewReader(in)
-	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
-		decoder, err := zstd.NewReader(in, zstd.WithDecoderMaxWindow(maxZstdWindow), zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return nil, err
-		}
-		return decoder.IOReadCloser(), nil
-	}
-	return io.NopCloser(in), nil
-}
-
 func (d *draft) extract(r io.Reader, room allowance) error {
 	if err := os.Mkdir(d.dir(), 0o700); err != nil {
 		return diskFailure(err)
 	}
-	plain, err := decompress(r)
+	plain, err := compressed.Open(r)
 	if err != nil {
 		return archiveFailure(err)
 	}

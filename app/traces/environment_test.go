@@ -234,7 +234,7 @@ func TestAProgramRunsOnMusl(t *testing.T) {
 	onHost(t, l.cfg.Workspace, "musl-gcc", "-g", "aborts.c", "-o", "aborts")
 	recording, trace := record(t, l, RecordRequest{Script: "./aborts", Environment: "musl"})
 	check(t, os.RemoveAll(root))
-	if stack := backtrace(t, l, trace); recording.Signal != "SIGABRT" || !strings.Contains(stack, "ld-musl") {
+	if stack := backtrace(t, l, trace); recording.Signal != "SIGABRT" || !strings.Contains(stack, "in raise () from "+SysrootMountPoint+"/lib/ld-musl") {
 		t.Errorf("%+v\n%s", recording, stack)
 	}
 }

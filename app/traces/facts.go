@@ -31,14 +31,27 @@ type Facts struct {
 	Warnings    []string     `json:"warnings,omitempty"`
 
 	Environment string    `json:"environment,omitempty"`
-	Test        string    `json:"test,omitempty"` // ctest's name for the run
+	Test        string    `json:"test,omitempty"`   // ctest's name for the run
+	Ruling      string    `json:"ruling,omitempty"` // "passed" or "failed", if a runner said so
 	Siblings    []Sibling `json:"siblings,omitempty"`
 }
+
+const ruledPassed, ruledFailed = "passed", "failed"
 
 // Sibling is the trace of another program of the same command, which failed too.
 type Sibling struct {
 	Name string `json:"name"`
 	ID   string `json:"id"` // the name may since have gone to another trace
+}
+
+// Siblings returns those of a trace's siblings that are still in the library.
+func (l *Library) Siblings(t *Trace) (siblings []*Trace) {
+	for _, sibling := range t.Facts.Siblings[:min(len(t.Facts.Siblings), maxKept)] {
+		if other, err := l.Find(sibling.Name); err == nil && other.ID == sibling.ID && other.ID != t.ID {
+			siblings = append(siblings, other)
+		}
+	}
+	return siblings
 }
 
 func siblingsOf(r *run, kept []*run) (siblings []Sibling) {
@@ -76,7 +89,7 @@ func (r *run) addOwnFiles(ctx context.Context) error {
 	h := r.draft.library.host
 	facts := Facts{
 		Counter: r.counter, RRVersion: h.RRVersion, RecordedAt: r.started.UTC(), Cwd: r.Cwd, Attempt: r.attempt,
-		CutOffEvent: r.trace.CutOffEvent, Interrupted: r.interrupted, Environment: r.box.Root().Name, Test: r.test, Siblings: r.siblings,
+		CutOffEvent: r.trace.CutOffEvent, Interrupted: r.interrupted, Environment: r.box.Root().Name, Test: r.test, Ruling: r.ruling, Siblings: r.siblings,
 	}
 	written, err := r.trace.outputSize(ctx)
 	if err != nil {

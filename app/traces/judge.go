@@ -64,7 +64,7 @@ func (t *Trace) judge(x *Index, writes iter.Seq2[Write, error]) (verdict.Verdict
 
 // outline is what the judge needs to know of the processes.
 func (t *Trace) outline(x *Index) verdict.Run {
-	run := verdict.Run{CutOff: t.CutOffEvent}
+	run := verdict.Run{CutOff: t.CutOffEvent, Runner: verdict.Ruling{Test: t.Facts.Test, Passed: t.Facts.Ruling == ruledPassed, Failed: t.Facts.Ruling == ruledFailed}}
 	for _, p := range x.Processes {
 		outline := verdict.Process{
 			Pid: p.Pid, Ppid: p.Ppid, Start: p.Start, End: p.End, Struck: p.End,

@@ -158,15 +158,18 @@ func (n *nativeRun) serve(request runners.Request) (status int) {
 func (n *nativeRun) conclude(o *outcome) error {
 	end := o.native
 	end.recorded = len(n.runs)
-	results := runners.ReadCTest(end.output.String(), n.box.Open)
+	logs := map[string]*runners.CTestResults{}
 	for _, r := range n.runs {
-		result, known := results.Take(r.Command, r.Cwd)
-		r.test = result.Name
-		passed := !end.cutOff && (end.status == 0 || (known && !result.Failed))
-		if r.acceptVerdict(passed, known && result.Failed && end.status != 0); r.expectedFailure {
-			continue
+		if !end.cutOff {
+			n.findRuling(r, logs, end.output.String())
 		}
-		o.runs, o.programs = append(o.runs, r), append(o.programs, r.plan)
+		failedAlone := r.recording.Failed
+		if err := r.judgeAgain(n.ctx); err != nil {
+			return err
+		}
+		if r.recording.Failed || !failedAlone { // a further attempt would take an expected failure for a real one
+			o.runs, o.programs = append(o.runs, r), append(o.programs, r.plan)
+		}
 	}
 	switch failed := o.failures(); {
 	case len(failed) > 0 && len(n.problems) > 0:
@@ -182,20 +185,35 @@ func (n *nativeRun) conclude(o *outcome) error {
 	return nil
 }
 
-// acceptVerdict lets the runner overrule an exit status, which is all that it can have gone by beside the output.
-func (r *run) acceptVerdict(passed, failed bool) {
-	recording := &r.recording
-	badExit := recording.ExitCode != nil && *recording.ExitCode != 0 && !recording.TimedOut
-	switch {
-	case passed && badExit:
-		r.expectedFailure, recording.Failed = true, false
-		recording.Summary += " The command expected that, and passed."
-	case failed && !recording.Failed:
-		why := fmt.Sprintf("ctest failed the test %s although its program passed: see its PASS_REGULAR_EXPRESSION, FAIL_REGULAR_EXPRESSION or WILL_FAIL.",
-			view.Shorten(view.Printable(r.test), 200))
-		recording.Failed, r.warnings = true, append(r.warnings, why)
-		recording.Summary, recording.Next = recording.Summary+" "+why, "Call output on the trace to read what it printed."
+// findRuling learns what the runner made of a run. The command's own status cannot say: it may be that of a tail at its end.
+func (n *nativeRun) findRuling(r *run, logs map[string]*runners.CTestResults, output string) {
+	path := r.hooked.CTestLog
+	if logs[path] == nil {
+		logs[path] = &runners.CTestResults{}
+		if file, err := n.box.Open(path); err == nil {
+			defer file.Close()
+			*logs[path] = runners.ReadCTest(file)
+		}
 	}
+	result, known := logs[path].Take(r.Command, r.Cwd)
+	if r.test = result.Name; result.Failed {
+		r.ruling = ruledFailed
+	} else if known || runners.PanickedAsDocumented(r.Command[0], r.output.String(), output) {
+		r.ruling = ruledPassed
+	}
+}
+
+// judgeAgain describes a run with what its runner made of it.
+func (r *run) judgeAgain(ctx context.Context) (err error) {
+	r.trace.Facts.Test, r.trace.Facts.Ruling = r.test, r.ruling
+	badExit := r.recording.ExitCode != nil && *r.recording.ExitCode != 0
+	if !badExit && !r.recording.Failed && r.ruling != ruledFailed {
+		return nil
+	}
+	if r.recording, err = r.describe(ctx); err == nil && badExit && !r.recording.Failed {
+		r.recording.Summary += " The command expected that, and passed."
+	}
+	return err
 }
 
 func (n *nativeRun) nothingToShow(end *nativeEnd) error {
@@ -233,21 +251,18 @@ func (r *run) stem() string {
 }
 
 // describeOthers continues the summary of the first run that is kept.
-func describeOthers(o outcome, kept, failed []*run) (text string) {
+func describeOthers(o outcome, kept, failed []*run) string {
 	if o.native == nil {
 		return ""
 	}
-	if kept[0].test != "" && len(failed) > 0 {
-		text = fmt.Sprintf(" It is ctest's test %s.", view.Shorten(view.Printable(kept[0].test), 200))
-	}
 	switch {
 	case len(failed) > len(kept):
-		return text + fmt.Sprintf(" %d of the command's %d programs failed, and the first %d have traces. Name one of the others to record it.",
+		return fmt.Sprintf(" %d of the command's %d programs failed, and the first %d have traces. Name one of the others to record it.",
 			len(failed), o.native.recorded, len(kept))
 	case len(failed) > 1:
-		return text + fmt.Sprintf(" %d of the command's %d programs failed; other_traces has the rest.", len(failed), o.native.recorded)
+		return fmt.Sprintf(" %d of the command's %d programs failed; other_traces has the rest.", len(failed), o.native.recorded)
 	case len(failed) == 0 && o.native.recorded > 1 && !o.native.cutOff:
 		return fmt.Sprintf(" None of the command's %d programs failed, and this is the longest. Narrow the command to keep another.", o.native.recorded)
 	}
-	return text
+	return ""
 }

@@ -41,19 +41,19 @@ func TestGoTestKeepsEachFailedPackageAndNoCompiler(t *testing.T) {
 		"my mod/bad/a_test.go":  goTest("bad", `t.Error(os.Getenv("WORD"))`),
 		"my mod/ugly/a_test.go": goTest("ugly", `t.Error("too")`),
 	})
-	recording, trace := record(t, l, RecordRequest{Script: "WORD=typed go test -vet=off ./...", Cwd: "my mod"})
+	recording, trace := record(t, l, RecordRequest{Script: "WORD=typed go test -vet=off ./... | cat", Cwd: "my mod"})
 	names := slices.Sorted(slices.Values(append(recording.OtherTraces, trace.Name)))
 	if !slices.Equal(names, []string{"bad.test-0", "ugly.test-0"}) || len(l.List()) != 2 {
 		t.Errorf("%v: %+v", names, recording)
 	}
-	if *recording.ExitCode != 1 || !strings.Contains(recording.Output, "ok  \tm/good") || strings.Contains(recording.Output, "WORK=") {
+	if !recording.Failed || !strings.Contains(recording.Output, "ok  \tm/good") || strings.Contains(recording.Output, "WORK=") {
 		t.Errorf("%+v", recording)
 	}
 	bad := must(l.Find("bad.test-0"))
 	if got := transcript(t, l, bad); !slices.Equal(programsOf(bad), []string{"bad.test"}) || !strings.Contains(got, "a_test.go:4: typed") {
 		t.Errorf("%v: %s", programsOf(bad), got)
 	}
-	if siblings := bad.Facts.Siblings; len(siblings) != 1 || siblings[0].ID != must(l.Find("ugly.test-0")).ID {
+	if siblings := l.Siblings(bad); len(siblings) != 1 || siblings[0].Name != "ugly.test-0" {
 		t.Error(siblings)
 	}
 	program := string(must(os.ReadFile(filepath.Join(bad.Path, filepath.Base(must(bad.Index()).Processes[0].LastImage().ExeFile)))))
@@ -88,6 +88,14 @@ func TestCargoTestIsBuiltOnceForManyAttempts(t *testing.T) {
 	if builds := string(must(os.ReadFile(filepath.Join(l.cfg.Workspace, "builds")))); builds != "built\n" {
 		t.Error(builds)
 	}
+	writeProject(t, l, map[string]string{
+		"Cargo.toml": "[package]\nname = \"flaky\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
+		"src/lib.rs": "//! ```should_panic\n//! panic!(\"meant\");\n//! ```\n//! ```\n//! panic!(\"not meant\");\n//! ```\n",
+	})
+	recording, trace = record(t, l, RecordRequest{Script: "cargo test --doc"})
+	if len(recording.OtherTraces) > 0 || !strings.Contains(transcript(t, l, trace), "not meant") {
+		t.Errorf("%+v", recording)
+	}
 	writeProject(t, l, map[string]string{"src/lib.rs": `fn f() -> u8 { "text" }`})
 	_, err := l.Record(t.Context(), RecordRequest{Command: []string{"cargo", "test"}})
 	wantFault(t, err, fault.Invalid, "exit code 101", "mismatched types", "src/lib.rs:1")
@@ -119,11 +127,11 @@ func TestCTestDecidesWhichTestsFailed(t *testing.T) {
 	if got := transcript(t, l, trace); got != "stdout:two words\n" || trace.Facts.Test != "status" {
 		t.Errorf("%q, %+v", got, trace.Facts)
 	}
-	if warnings := must(l.Find("pattern-0")).Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], "PASS_REGULAR_EXPRESSION") {
-		t.Error(warnings)
+	if !slices.Equal(recording.FailedTests, []string{"status", "pattern"}) {
+		t.Error(recording.FailedTests)
 	}
 	inBuild := func(script string) RecordRequest { return RecordRequest{Script: script, Cwd: "a b/build"} }
-	if recording, _ := record(t, l, inBuild("ctest -R expected")); recording.Failed || *recording.ExitCode != 0 {
+	if recording, trace := record(t, l, inBuild("ctest -Q -R expected")); recording.Failed || must(l.Verdict(t.Context(), trace)).Failed() {
 		t.Errorf("%+v", recording)
 	}
 	if recording, trace := record(t, l, inBuild("ctest -R slow")); !recording.TimedOut || !trace.TimedOut {

@@ -180,6 +180,9 @@ func (c *recorder) keep(ctx context.Context, o outcome) (Recording, error) {
 			recording.OtherTraces = append(recording.OtherTraces, t.Name)
 		}
 	}
+	for _, r := range failed[min(1, len(failed)):] {
+		recording.FailedTests = view.Fit(append(recording.FailedTests, r.recording.FailedTests...), testsBudget)
+	}
 	recording.Summary += describeOthers(o, kept, failed)
 	return recording, nil
 }

@@ -105,7 +105,9 @@ func findings(v verdict.Verdict) (text string) {
 	case verdict.Panic:
 		text = fmt.Sprintf(" It panicked: %s.", message)
 	}
-	if v.Test != nil && v.Kind != verdict.FailedTest {
+	if v.Test != nil && v.Test.Manner == verdict.Overruled {
+		text += fmt.Sprintf(" The test %s failed: %s.", v.Test.Title(), v.Test.Message)
+	} else if v.Test != nil && v.Kind != verdict.FailedTest {
 		text += fmt.Sprintf(" That was in the test %s.", v.Test.Title())
 	}
 	var names []string

@@ -50,10 +50,10 @@ type run struct {
 	index     *Index
 	recording Recording
 
-	warnings        []string // to be stored with the trace
-	test            string   // ctest's name for it
-	expectedFailure bool     // it ended badly, as its runner wanted
-	siblings        []Sibling
+	warnings []string // to be stored with the trace
+	test     string   // ctest's name for it
+	ruling   string   // the runner's
+	siblings []Sibling
 }
 
 // record runs rr, and reads and describes what it wrote. Closing interrupt cuts the run off; ending ctx kills it.

@@ -1,6 +1,7 @@
 package traces
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -160,12 +161,25 @@ func (t *Trace) sysrootLinks(files []rrtrace.Mapping) (links []link) {
 		}
 		aliases = append(aliases, t.debugLinks(ctx, p, names)...)
 	}
-	for _, interpreter := range interpreters {
-		if target := byName[filepath.Base(interpreter)]; target != "" {
+	for i, interpreter := range interpreters {
+		if interpreter == "" {
+			continue
+		}
+		if target := cmp.Or(byName[filepath.Base(interpreter)], loaderOf(files[i], files)); target != "" {
 			aliases = append(aliases, link{interpreter, target})
 		}
 	}
 	return slices.Concat(links, aliases, t.buildIDLinks())
+}
+
+// loaderOf returns the other file that a program's exec mapped, or "". On Debian, musl's loader is a link to a file of another name.
+func loaderOf(program rrtrace.Mapping, files []rrtrace.Mapping) string {
+	for _, file := range files {
+		if file.Event == program.Event && file.Path != program.Path && !strings.HasPrefix(filepath.Base(file.Path), "librr") {
+			return sandboxPath(file.File)
+		}
+	}
+	return ""
 }
 
 func mergedUsrTwin(path string) string {

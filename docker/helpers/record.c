@@ -2,6 +2,8 @@
 // It has the service record that program, prints its output, and ends as it ended.
 // app/internal/runners/hook.go is the other end, and describes the messages.
 #define _GNU_SOURCE
+#include <dirent.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -31,6 +33,19 @@ static void send_list(FILE *service, char **items) {
   for (; *items; items++) fwrite(*items, strlen(*items) + 1, 1, service);
 }
 
+// Returns the log that the parent has open if it is ctest, or else NULL.
+static char *ctest_log(void) {
+  static char path[PATH_MAX];
+  snprintf(path, sizeof path, "/proc/%d/fd", getppid());
+  DIR *fds = opendir(path);
+  for (struct dirent *fd; fds && (fd = readdir(fds));) {
+    ssize_t size = readlinkat(dirfd(fds), fd->d_name, path, sizeof path - 1);
+    path[size < 0 ? 0 : size] = 0;
+    if (strstr(path, "/Testing/Temporary/LastTest")) return path;
+  }
+  return NULL;
+}
+
 // Copies the program's output, and returns its exit code or minus its signal.
 static int relay(FILE *service) {
   static char text[1 << 16];
@@ -49,11 +64,11 @@ int main(int argc, char **argv) {
   struct sockaddr_un address = {AF_UNIX, "/run/rrscope/hook/record"};
   int service = socket(AF_UNIX, SOCK_STREAM, 0);
   if (service < 0 || connect(service, (struct sockaddr *)&address, sizeof address)) die("reach the service");
-  char *cwd[] = {get_current_dir_name(), NULL};
-  if (!cwd[0]) die("find the working directory");
+  char *paths[] = {get_current_dir_name(), ctest_log(), NULL};
+  if (!paths[0]) die("find the working directory");
   send_stdin(service);
   FILE *out = fdopen(service, "w");
-  send_list(out, cwd);
+  send_list(out, paths);
   send_list(out, argv + 1);
   send_list(out, environ);
   if (fflush(out)) die("send the command");

@@ -10,7 +10,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// maxZstdWindow bounds the memory that an archive can make its reader use.
+// maxZstdWindow bounds the memory that an archive can make its reader use. It is what zstd itself accepts by default.
 const maxZstdWindow = 128 << 20
 
 // Open undoes gzip or zstd, and passes anything else through.

@@ -3,8 +3,6 @@ package runners
 import (
 	"bufio"
 	"io"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,48 +16,33 @@ type CTestResult struct {
 	command, dir string
 }
 
-// CTestResults are those of one command, in the order in which the tests ended.
+// CTestResults are those of one run of ctest, in the order in which the tests ended.
 type CTestResults []CTestResult
 
 var (
-	ctestProject = regexp.MustCompile(`(?m)^Test project (.+?)\r?$`)
 	ctestHeading = regexp.MustCompile(`^\d+/\d+ Test: (.*)`)
+	ctestOutcome = regexp.MustCompile(`^Test (Pass|Fail)(ed\.| Reason:)$`)
 )
 
-// ReadCTest reads the logs of the folders that ctest's output names. There are none after `ctest -Q`.
-func ReadCTest(output string, open func(path string) (*os.File, error)) (results CTestResults) {
-	for _, project := range ctestProject.FindAllStringSubmatch(output, -1) {
-		lines := func(name string, each func(line string)) {
-			if file, err := open(filepath.Join(project[1], "Testing/Temporary", name)); err == nil {
-				defer file.Close()
-				eachLine(file, each)
-			}
+// ReadCTest reads a Request's CTestLog.
+func ReadCTest(log io.Reader) (results CTestResults) {
+	const maxLog, maxLine = 1 << 30, 256 << 10 // it holds the tests' output too
+	var open CTestResult
+	var before [2]string
+	in := bufio.NewReaderSize(io.LimitReader(log, maxLog), maxLine)
+	for raw, _, err := in.ReadLine(); err == nil; raw, _, err = in.ReadLine() {
+		line := string(raw)
+		command, isCommand := strings.CutPrefix(before[1], "Command: ")
+		dir, isDir := strings.CutPrefix(line, "Directory: ")
+		if isCommand && isDir && ctestHeading.MatchString(before[0]) {
+			open = CTestResult{Name: ctestHeading.FindStringSubmatch(before[0])[1], command: command, dir: dir}
+		} else if strings.HasPrefix(before[0], "Test time =") && open.Name != "" && ctestOutcome.MatchString(line) {
+			open.Failed = strings.HasPrefix(line, "Test Fail")
+			results, open = append(results, open), CTestResult{}
 		}
-		var failed []string
-		lines("LastTestsFailed.log", func(line string) {
-			_, name, _ := strings.Cut(line, ":")
-			failed = append(failed, name)
-		})
-		var before [2]string
-		lines("LastTest.log", func(line string) {
-			name := ctestHeading.FindStringSubmatch(before[0])
-			command, isCommand := strings.CutPrefix(before[1], "Command: ")
-			if dir, isDir := strings.CutPrefix(line, "Directory: "); name != nil && isCommand && isDir {
-				results = append(results, CTestResult{name[1], slices.Contains(failed, name[1]), command, dir})
-			}
-			before = [2]string{before[1], line}
-		})
+		before = [2]string{before[1], line}
 	}
 	return results
-}
-
-// eachLine cuts long lines short, since the log holds the tests' output too.
-func eachLine(file io.Reader, each func(line string)) {
-	const maxLog, maxLine = 1 << 30, 256 << 10
-	in := bufio.NewReaderSize(io.LimitReader(file, maxLog), maxLine)
-	for line, _, err := in.ReadLine(); err == nil; line, _, err = in.ReadLine() {
-		each(string(line))
-	}
 }
 
 // Take returns and removes the result of the test that ran a command. Two tests may run the same one.

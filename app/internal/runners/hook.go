@@ -19,8 +19,8 @@ import (
 	"github.com/rrscope/rrscope/app/internal/safely"
 )
 
-// The helper sends one byte with its standard input, and then three lists: its folder, the
-// command and the variables. A list is a count and that many items, each ended by NUL.
+// The helper sends one byte with its standard input, and then three lists: its folder with any
+// log of ctest's, the command, and the variables. A list is a count and that many items, each ended by NUL.
 // It gets the output in pieces, each after its size, and then a size of 0 and the status.
 // Those numbers have 32 bits, little-endian.
 
@@ -31,9 +31,11 @@ const (
 
 // Request is a program that a runner wants run.
 type Request struct {
-	Argv   []string
-	Dir    string
-	Env    map[string]string
+	Argv     []string
+	Dir      string
+	Env      map[string]string
+	CTestLog string // where ctest will leave its results, if it is the runner
+
 	Stdin  *os.File
 	Output io.Writer       // reaches the runner. It never fails.
 	Left   <-chan struct{} // closed if the runner kills the helper
@@ -131,13 +133,17 @@ func receiveFile(conn *net.UnixConn) (*os.File, error) {
 }
 
 func readRequest(in *bufio.Reader) (request Request, err error) {
-	var dir, env []string
-	for _, list := range []*[]string{&dir, &request.Argv, &env} {
+	var paths, env []string
+	for _, list := range []*[]string{&paths, &request.Argv, &env} {
 		if *list, err = readList(in); err != nil {
 			return request, err
 		}
 	}
-	request.Dir, request.Env = strings.Join(dir, ""), map[string]string{}
+	paths = append(paths, "", "")
+	request.Dir, request.Env = paths[0], map[string]string{}
+	if end := strings.LastIndex(paths[1], ".log"); end >= 0 { // it has a further ending until ctest is done
+		request.CTestLog = paths[1][:end] + ".log"
+	}
 	for _, setting := range env {
 		if name, value, ok := strings.Cut(setting, "="); ok && name != "" {
 			request.Env[name] = value

@@ -37,6 +37,8 @@ type Setting struct {
 	Env       map[string]string
 	// LookPath returns the path of a program or file, or "".
 	LookPath func(name, dir string) string
+
+	afterCMake bool // an earlier step may have generated files that are not there yet
 }
 
 // FromWords reads a command that was given as a list.

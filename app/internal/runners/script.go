@@ -230,6 +230,7 @@ func (j *Job) hookScript(script *syntax.File, s Setting) (edits []edit) {
 			}
 			edits = append(edits, insertion)
 		}
+		s.afterCMake = s.afterCMake || words[0] == "cmake"
 	}
 	return edits
 }

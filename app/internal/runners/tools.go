@@ -88,7 +88,7 @@ func runsCTest(tool string, args []string, s Setting) bool {
 	if at := slices.Index(args, option); at >= 0 && at+1 < len(args) {
 		dir = args[at+1]
 	}
-	return s.LookPath(dir+"/CTestTestfile.cmake", s.Dir) != ""
+	return s.afterCMake || s.LookPath(dir+"/CTestTestfile.cmake", s.Dir) != ""
 }
 
 var compilers = []string{"cc", "c++", "gcc", "g++", "clang", "clang++", "musl-gcc", "rustc", "gfortran"}

@@ -64,7 +64,7 @@ func (j *Judge) Verdict() Verdict {
 			v.Others = append(v.Others, s.index)
 		}
 	}
-	return v
+	return j.run.Runner.apply(v)
 }
 
 func (j *Judge) suspects() []*suspect {

@@ -30,6 +30,14 @@ const (
 type Run struct {
 	Processes []Process // in order of creation; the first is the root
 	CutOff    int64     // the first event that the timeout caused, or 0
+	Runner    Ruling
+}
+
+// Ruling is what a runner such as ctest made of the run, if one started it.
+type Ruling struct {
+	Test   string // its name for the run, if it has one
+	Passed bool   // it did, perhaps because it was meant to end badly
+	Failed bool   // it did, perhaps only for what it printed
 }
 
 // Process is one process of a run.
@@ -93,6 +101,7 @@ const (
 	Threw                    // an exception left it
 	Returned                 // it returned an error, or was meant to panic
 	Unfinished               // its process crashed, exited or hung in it
+	Overruled                // it passed by its own account, and its runner failed it
 )
 
 // Test is a failed test, with the first failure in it.
