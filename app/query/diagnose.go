@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/rrscope/rrscope/app/internal/verdict"
 	"github.com/rrscope/rrscope/app/replay"
@@ -77,12 +78,12 @@ func (s *Service) investigate(ctx context.Context, f failure) (found finding, er
 	if exit := f.process().Exit; exit != nil && f.Kind != verdict.Hang {
 		found.Diagnosis.ExitCode = new(exit.Status())
 	}
-	target := f.target()
+	target, began := f.target(), time.Now()
 	err = s.drive(ctx, target, func(r *probe) error {
 		return (&examiner{probe: r, failure: f, finding: &found, Diagnosis: &found.Diagnosis}).examine()
 	})
 	if err == nil {
-		s.lookAtHeap(ctx, target, &found)
+		s.lookAtHeap(ctx, target, &found, time.Since(began))
 	}
 	return found, err
 }

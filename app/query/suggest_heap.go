@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// heapPatience bounds the look at the heap that a bad pointer gets.
+	// heapPatience is the least time that the look at the heap for a bad pointer is allowed.
 	heapPatience = 3 * time.Second
 	// allocatorSteps bounds the walk through the call of the allocator that failed.
 	allocatorSteps = 3000
@@ -107,9 +107,10 @@ func (r *probe) wordsRead() (words []uint64, err error) {
 	return nil, nil
 }
 
-// lookAtHeap lets the life of a block decide the next call, if that is quick to learn.
-func (s *Service) lookAtHeap(ctx context.Context, target replay.Target, found *finding) {
-	ctx, cancel := context.WithTimeout(ctx, heapPatience)
+// lookAtHeap lets the life of a block decide the next call, if that is quick to learn
+// beside the time already spent, which is what a busy machine stretches.
+func (s *Service) lookAtHeap(ctx context.Context, target replay.Target, found *finding, spent time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, max(heapPatience, min(3*spent, 10*heapPatience)))
 	defer cancel()
 	d := &found.Diagnosis
 	p, err := standpointOf(target, found.State)

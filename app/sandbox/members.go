@@ -27,7 +27,7 @@ func (p *Process) root() *os.Root {
 	// Until bubblewrap has switched roots, this is still the host's /proc.
 	inside, insideErr := root.Readlink("proc/1/ns/pid")
 	own, ownErr := os.Readlink(fmt.Sprintf("/proc/%d/ns/pid", p.initPid))
-	if insideErr != nil || ownErr != nil || inside != own || p.init.Signal(syscall.Signal(0)) != nil {
+	if insideErr != nil || ownErr != nil || inside != own || !p.signal(0) {
 		_ = root.Close()
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -14,10 +15,11 @@ import (
 
 // Process is a running sandbox. It ends, with everything in it, when its command does.
 type Process struct {
-	init    *os.Process // nil if bubblewrap failed before starting it
-	initPid int
-	done    chan struct{}
-	err     error
+	init      *os.Process // nil if bubblewrap failed before starting it
+	initPid   int
+	releasing sync.RWMutex // releasing init must not overlap a signal to it
+	done      chan struct{}
+	err       error
 
 	stopped atomic.Pointer[fault.Error] // set before the sandbox is killed for passing a limit
 }
@@ -61,7 +63,9 @@ func (s *Sandbox) Start(spec Spec) (*Process, error) {
 		p.err = cmd.Wait()
 		if p.init != nil {
 			_ = p.init.Kill() // in case bubblewrap alone was killed
+			p.releasing.Lock()
 			_ = p.init.Release()
+			p.releasing.Unlock()
 		}
 		if failure := p.stopped.Load(); failure != nil {
 			p.err = failure
@@ -72,10 +76,13 @@ func (s *Sandbox) Start(spec Spec) (*Process, error) {
 }
 
 // Signal sends a signal to the command.
-func (p *Process) Signal(signal syscall.Signal) {
-	if p.init != nil {
-		_ = p.init.Signal(signal) // it may just have ended
-	}
+func (p *Process) Signal(signal syscall.Signal) { p.signal(signal) }
+
+// signal reports whether the sandbox was still there.
+func (p *Process) signal(signal syscall.Signal) bool {
+	p.releasing.RLock()
+	defer p.releasing.RUnlock()
+	return p.init != nil && p.init.Signal(signal) == nil
 }
 
 // Kill ends every process in the sandbox and waits until they are gone.
