@@ -20,7 +20,7 @@ const (
 
 var (
 	asserted   = regexp.MustCompile("Assertion (?:`|failed: )(.*)(?:' failed| \\(.*: .*: \\d+\\))") // glibc's and musl's
-	givesUp    = regexp.MustCompile(`\b(throw|abort|terminate|panic|unreachable|assert ?\((0|false|!"))`)
+	givesUp    = regexp.MustCompile(`\b(throw|abort|terminate|panic|unreachable|assert ?\(((0|false) ?(\)|&&|,)|!"))`)
 	branches   = regexp.MustCompile(`\b(if|while|switch|match)\b`)
 	testsACall = regexp.MustCompile(`\b(if|while|switch|match)\b\W*[\w:.>-]*\w\([^)]`)
 )

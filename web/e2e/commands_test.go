@@ -32,7 +32,7 @@ func TestACommandIsTakenAsItIsTyped(t *testing.T) {
 func TestDiagnoseChoosesAmongTheProgramsOfOneCommand(t *testing.T) {
 	t.Parallel()
 	dir := project(t, map[string]string{
-		"sum.c": "#include <assert.h>\nint main(int argc, char **argv) {\n  int sum = argc + 1;\n  assert(sum == 3);\n}\n",
+		"sum.c": "#include <assert.h>\nint main(int argc, char **argv) {\n  int sum = argc + 1;\n  if (argc) assert(0 == sum - 3);\n}\n",
 		"CMakeLists.txt": `cmake_minimum_required(VERSION 3.16)
 			project(p C)
 			enable_testing()
@@ -42,7 +42,7 @@ func TestDiagnoseChoosesAmongTheProgramsOfOneCommand(t *testing.T) {
 			add_test(NAME right COMMAND sum y)
 			add_test(NAME too_few COMMAND sum)`,
 	})
-	recording := shared.Call(t, "record", args{"command": "cmake -B b -DCMAKE_BUILD_TYPE=Debug && make -C b && make -C b test", "cwd": dir})
+	recording := shared.Call(t, "record", args{"command": "cmake -B b && make -C b && make -C b test", "cwd": dir})
 	expect(t, recording, "failed_tests.0", "worded", "failed_tests.1", "too_few")
 	d := shared.Call(t, "diagnose", args{"trace": recording.Str("trace")})
 	expect(t, d, "test", "worded", "tests.1.name", "too_few", "tests.1.trace", recording.Str("other_traces.0"), "next.tool", "output")

@@ -92,6 +92,9 @@ func (j Job) Hook(env map[string]string) {
 	for name, value := range hookVariables {
 		env[name] = value
 	}
+	if _, chosen := env["CMAKE_BUILD_TYPE"]; !chosen {
+		env["CMAKE_BUILD_TYPE"] = "Debug" // only for a new build folder. CMake's own default has no debug info.
+	}
 	if j.CTest {
 		env["LD_PRELOAD"] = strings.TrimSuffix(ctestLibrary+":"+env["LD_PRELOAD"], ":")
 	}
