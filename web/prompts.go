@@ -11,11 +11,11 @@ import (
 
 // Clients cut instructions at 2 KB, and some show a model nothing else until it asks for a tool.
 const instructions = `rrscope records a Linux program with rr and lets you debug the recording forwards and backwards. ` +
-	`Use it for a crash, a wrong result, a hang or a flaky test in C, C++, Rust or Go. Build with debug info (-g).
+	`Use it for a failing or flaky test, a crash, a wrong result or a hang in C, C++, Rust or Go. Build with debug info (-g).
 
 The short path:
-1. record(command) runs the program and returns a trace. For a flaky failure add until_failure and chaos. traces_list shows existing traces.
-2. diagnose(trace) finds the process and thread that failed, and returns a session_id opened there with the stack, locals and source.
+1. record(command, cwd) runs what you would type (cargo test, go test ./..., ctest, ./prog) and returns a trace. For a flaky failure add until_failure and chaos. traces_list shows existing traces.
+2. diagnose(trace) finds the test, process and thread that failed, and returns a session_id opened there with the stack, locals and source.
 3. Make the call in its next field: value_origin(session_id, expression) follows a bad value back to the line that made it, and allocation shows where a dangling pointer was freed and reused.
 4. note(session_id, text) saves your conclusion for the person who reviews it, and report(session_id) writes it up.
 
