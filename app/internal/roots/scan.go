@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"sync"
 	"syscall"
 	"time"
@@ -12,8 +13,10 @@ import (
 // Past this many private files, their folder is hidden in their place.
 const maxPrivateInFolder = 8
 
-// scanner finds sockets and private files. It reads a folder again only if that has changed,
-// because a conda installation has half a million files.
+// libraries names the folders that hold nearly all of an installation's files, and nothing that a service makes.
+var libraries = regexp.MustCompile(`^(site-packages|node_modules|include|pkgs|python\d\.\d+t?|\.git)$`)
+
+// scanner finds sockets and private files. It reads a folder again only if that has changed.
 type scanner struct {
 	user uint32 // whose own files are not private
 
@@ -61,6 +64,7 @@ func (s *scanner) list(key scanKey, changed time.Time) listing {
 	children, err := os.ReadDir(key.path)
 	for _, child := range children {
 		switch path := filepath.Join(key.path, child.Name()); {
+		case child.IsDir() && libraries.MatchString(child.Name()):
 		case child.IsDir():
 			found.folders = append(found.folders, path)
 		case child.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0:
