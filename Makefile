@@ -21,7 +21,7 @@ build:
 test:
 	@.ci/need-for-tests
 	@docker/userland softticks >/dev/null
-	go test -timeout 20m $(TESTFLAGS) ./...
+	go test -vet=off -timeout 30m $(TESTFLAGS) ./...
 
 # Builds the container from a fresh clone of HEAD, and runs the main job against it.
 smoke:

@@ -97,7 +97,10 @@ func (s *Service) watchAll(ctx context.Context, p standpoint, w *watcher, wholeP
 	})
 	for i := len(legs) - 2; i >= 0 && w.owner != nil && from.IsZero() && err == nil; i-- { // the call began before a fork
 		err = s.drive(ctx, legs[i].Target, func(r *probe) error {
-			here, err := r.SeekEvent(legs[i].until - 1)
+			if err := r.goToFork(legs[i]); err != nil {
+				return err
+			}
+			here, err := r.Here()
 			if err == nil {
 				from, err = w.enterOwner(r, here.Tid)
 			}

@@ -11,15 +11,9 @@ import (
 
 // goToEnd goes to the end of the process, in the thread that ended it. Once that has made its call, rr shows only the others.
 func (e *examiner) goToEnd() error {
-	const syscallSize = 2
 	p := e.failure.process()
 	if call := p.ExitCall; call != nil && len(p.Threads) > 1 {
-		here, err := e.SeekEvent(call.Event - 1)
-		if err != nil || (here.Tid == call.Tid && here.PC == call.PC-syscallSize) {
-			return err
-		}
-		found, err := e.search(replay.Forward, rsp.Traps{rsp.At(call.PC - syscallSize): ""}, func() (bool, error) { return e.Stop().Tid == call.Tid, nil })
-		if err != nil || found {
+		if found, err := e.goToSyscall(call.Event, call.Tid, call.PC); err != nil || found {
 			return err
 		}
 	}

@@ -99,7 +99,7 @@ func (s *Service) traceBack(ctx context.Context, p standpoint, expression string
 	})
 	for i := len(legs) - 2; i >= 0 && c.forkEnd && err == nil; i-- {
 		err = s.drive(ctx, legs[i].Target, func(r *probe) error {
-			if _, err := r.SeekEvent(legs[i].until - 1); err != nil {
+			if err := r.goToFork(legs[i]); err != nil {
 				return err
 			}
 			c.End, c.forkEnd = ChainEnd{}, false

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/rrtrace"
 	"github.com/rrscope/rrscope/app/rsp"
 )
 
@@ -39,6 +40,34 @@ func (r *probe) search(direction replay.Direction, traps rsp.Traps, accept func(
 		}
 	}
 	return false, nil
+}
+
+// goToSyscall goes to just before the system call that begins at an event, with pc after its instruction.
+// The event before it will not do: the thread may have run for long since.
+func (r *probe) goToSyscall(event int64, tid int, pc uint64) (found bool, err error) {
+	const syscallSize = 2
+	here, err := r.SeekEvent(event - 1)
+	if err != nil || (here.Tid == tid && here.PC == pc-syscallSize) {
+		return true, err
+	}
+	return r.search(replay.Forward, rsp.Traps{rsp.At(pc - syscallSize): ""}, func() (bool, error) { return r.Stop().Tid == tid, nil })
+}
+
+// goToFork goes to the end of a leg: the last moment at which the parent's memory is also the child's.
+func (r *probe) goToFork(l leg) error {
+	for frame, err := range l.Trace.Frames(r.ctx, l.until) {
+		if err != nil {
+			return err
+		}
+		if frame.Kind == rrtrace.Syscall && frame.State != rrtrace.Exiting && frame.HasRegs {
+			if found, err := r.goToSyscall(frame.Event, frame.Tid, frame.Regs.PC); err != nil || found {
+				return err
+			}
+		}
+		break
+	}
+	_, err := r.SeekEvent(l.until - 1)
+	return err
 }
 
 // goroutineRegister is r14, where Go keeps the running goroutine.
