@@ -9,6 +9,7 @@ import (
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/internal/kept"
+	"github.com/rrscope/rrscope/app/internal/roots"
 	"github.com/rrscope/rrscope/app/traces"
 	"github.com/rrscope/rrscope/app/view"
 	"github.com/rrscope/rrscope/docker/examples"
@@ -84,8 +85,9 @@ func warning(path, why string) string {
 
 func (f *Finder) locate(name string) (*File, error) {
 	list, candidates := f.list(), f.search.Stated(name)
+	wasHere := false // then a file of the same name elsewhere in the workspace is another file
 	if source := list.Lookup(name); source != nil && source.Copy != nil {
-		candidates = append([]string{source.Copy.Path}, candidates...)
+		candidates, wasHere = append([]string{source.Copy.Path}, candidates...), roots.Within(source.Copy.Path, f.cfg.Workspace)
 	}
 	for _, candidate := range candidates {
 		if file, err := f.Read(candidate); err == nil || fault.CodeOf(err) == fault.Limit {
@@ -94,7 +96,7 @@ func (f *Finder) locate(name string) (*File, error) {
 	}
 	missing := fault.New(fault.NotFound, "No source: the debug info names %s, which is not in the workspace (%s).", name, f.cfg.Workspace)
 	switch similar := list.Guesses(f.search, name); {
-	case list.IsForeign(name):
+	case wasHere || list.IsForeign(name):
 		return nil, missing
 	case len(similar) == 0:
 		return nil, missing.Then("Copy the sources there, or set RRSCOPE_SOURCE_MAP=FROM=TO.")
