@@ -22,6 +22,7 @@ type Config struct {
 	Microarch string   // passed to rr as -A in hardware mode, for a CPU that rr does not know
 	Network   bool     // let recorded programs use the network
 	SourceMap []string // "FROM=TO" prefixes for sources that moved since the build
+	Timeline  string   // "auto" answers queries from softticks' log where it can; "trap" by breakpoints alone
 
 	SyscallBuffer bool // record with rr's system call buffer under the software counter too
 
@@ -45,6 +46,7 @@ func Default() Config {
 		HostPrograms:  true,
 		HostRoot:      "/",
 		Counter:       "auto",
+		Timeline:      "auto",
 		MaxReplays:    8,
 		IdleTimeout:   15 * time.Minute,
 		MaxRecordTime: time.Hour,

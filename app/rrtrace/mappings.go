@@ -12,7 +12,11 @@ type Mapping struct {
 	Start, End uint64
 	Offset     int64
 	Executable bool
+	Writable   bool
+	Shared     bool   // a write shows in every other shared mapping of the same device and inode
 	Path       string // of the mapped file during the recording
+
+	Device, Inode uint64
 
 	// File is where a replay reads the contents: a name in the trace or, if the
 	// trace is not packed, an absolute path. It is empty if they are not in a file.
@@ -28,8 +32,11 @@ func Mappings(dir string) iter.Seq2[Mapping, error] {
 		mapping := Mapping{
 			Event: r.int64(0), Start: r.uint64(8), End: r.uint64(16), Offset: r.int64(48),
 			Executable: r.int32(40)&syscall.PROT_EXEC != 0,
-			Path:       strings.TrimSuffix(string(r.pointer(0).data()), " (deleted)"),
-			Size:       r.int64(72), Modified: r.int64(80),
+			Writable:   r.int32(40)&syscall.PROT_WRITE != 0,
+			Shared:     r.int32(44)&syscall.MAP_SHARED != 0,
+			Device:     r.uint64(24), Inode: r.uint64(32),
+			Path: strings.TrimSuffix(string(r.pointer(0).data()), " (deleted)"),
+			Size: r.int64(72), Modified: r.int64(80),
 		}
 		if r.enum(68) == fromFile {
 			mapping.File = string(r.pointer(1).data())

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"iter"
 	"slices"
 )
 
@@ -135,6 +136,7 @@ func (p place) value() uint64 {
 const (
 	structPointer, listPointer, farPointer   = 0, 1, 2
 	byteElements, int32Elements, ptrElements = 2, 4, 6
+	structElements                           = 7
 )
 
 // follow reads the pointer here. It returns where the object is and the word that describes it.
@@ -213,6 +215,21 @@ func (p place) int32s() (values []int) {
 		values = append(values, int(int32(binary.LittleEndian.Uint32(raw))))
 	}
 	return values
+}
+
+// records yields the list of structs here. Its first word holds their number and their shape.
+func (p place) records() iter.Seq[record] {
+	return func(yield func(record) bool) {
+		start, room := p.list(structElements, word)
+		tag := start.value()
+		words, pointers := int(uint16(tag>>32)), int(tag>>48)
+		for i := range min(int(uint32(tag)>>2), room/max(words+pointers, 1)) {
+			object := start.plus(1 + i*(words+pointers))
+			if !yield(record{object.bytes(words * word), object.plus(words), pointers}) {
+				return
+			}
+		}
+	}
 }
 
 func (p place) strings() (values []string) {

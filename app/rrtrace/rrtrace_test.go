@@ -68,10 +68,11 @@ func TestTheReaderAgreesWithRR(t *testing.T) {
 	}
 	var starts, dumpedStarts []string
 	for _, mapping := range collect(t, Mappings(dir)) {
-		starts = append(starts, fmt.Sprintf("%#x", mapping.Start))
+		write, share := map[bool]string{true: "w", false: "-"}[mapping.Writable], map[bool]string{true: "s", false: "p"}[mapping.Shared]
+		starts = append(starts, fmt.Sprintf("%#x %s%s %d %d", mapping.Start, write, share, mapping.Device, mapping.Inode))
 	}
-	for _, match := range regexp.MustCompile(`map_file:.*? addr:(\w+)`).FindAllStringSubmatch(dump, -1) {
-		dumpedStarts = append(dumpedStarts, match[1])
+	for _, match := range regexp.MustCompile(`map_file:.*? addr:(\w+).*? prot_flags:".(.).(.)".*? device:(\d+), inode:(\d+)`).FindAllStringSubmatch(dump, -1) {
+		dumpedStarts = append(dumpedStarts, fmt.Sprintf("%s %s%s %s %s", match[1], match[2], match[3], match[4], match[5]))
 	}
 	if !slices.Equal(starts, dumpedStarts) {
 		t.Errorf("mappings at %v, and rr has %v", starts, dumpedStarts)
@@ -106,6 +107,9 @@ func decodeAll(packed []byte) (messages int) {
 	for m := new(message); m.read(in) == nil; messages++ {
 		decodeFrame(1, m.root())
 		m.root().pointer(1).strings()
+		for r := range m.root().pointer(0).records() {
+			r.uint64(8)
+		}
 		m.root().pointer(3).int32s()
 		brand(m.root().pointer(1).data())
 	}

@@ -86,13 +86,18 @@ func (b *blocks) advance() (*io.SectionReader, error) {
 	return section, nil
 }
 
+// begin starts to decompress the next block.
+func (b *blocks) begin() error {
+	section, err := b.advance()
+	if err != nil {
+		return err
+	}
+	return b.decoder.Reset(section)
+}
+
 func (b *blocks) Read(into []byte) (int, error) {
 	for b.left == 0 {
-		section, err := b.advance()
-		if err != nil {
-			return 0, err
-		}
-		if err := b.decoder.Reset(section); err != nil {
+		if err := b.begin(); err != nil {
 			return 0, err
 		}
 	}

@@ -36,6 +36,7 @@ type Trace struct {
 
 	library *Library
 	stamp   stamp
+	events  lazy[*rrtrace.Events]
 	index   lazy[*Index]
 	files   lazy[[]rrtrace.Mapping]
 	sources lazy[*kept.List]
@@ -127,19 +128,29 @@ func (t *Trace) Mount() sandbox.Mount { return sandbox.Mount{Host: t.Path, Insid
 // Frames yields the events numbered from and later, in order.
 func (t *Trace) Frames(ctx context.Context, from int64) iter.Seq2[rrtrace.Frame, error] {
 	return func(yield func(rrtrace.Frame, error) bool) {
-		for frame, err := range rrtrace.Frames(t.Path) {
-			if err != nil {
-				err = t.unreadable(err)
-			} else if frame.Event%1024 == 1 {
-				err = context.Cause(ctx)
-			}
-			if err != nil {
-				yield(rrtrace.Frame{}, err)
-				return
-			}
-			if frame.Event >= from && !yield(frame, nil) {
+		for frame, err := range t.eventReader().Frames(ctx, from) {
+			if !yield(frame, t.explainDamage(err)) {
 				return
 			}
 		}
 	}
+}
+
+// WritesAt returns what the kernel wrote to memory during an event.
+func (t *Trace) WritesAt(ctx context.Context, event int64) ([]rrtrace.MemoryWrite, error) {
+	writes, err := t.eventReader().WritesAt(ctx, event)
+	return writes, t.explainDamage(err)
+}
+
+func (t *Trace) eventReader() *rrtrace.Events {
+	events, _ := t.events.get(func() (*rrtrace.Events, error) { return rrtrace.NewEvents(t.Path), nil })
+	return events
+}
+
+// explainDamage words an error about the trace's files, and passes any other on.
+func (t *Trace) explainDamage(err error) error {
+	if _, damaged := errors.AsType[*rrtrace.DamagedError](err); damaged {
+		return t.unreadable(err)
+	}
+	return err
 }

@@ -60,6 +60,7 @@ func addAppFlags(flags *pflag.FlagSet, cfg *config.Config) {
 	flags.Var(pathValue(&cfg.Softticks), "softticks", "the software counter's library")
 	flags.Var(choiceValue(&cfg.Counter, "auto", "hardware", "software"), "counter", "how rr counts ticks")
 	flags.StringVar(&cfg.Microarch, "microarch", "", "the CPU to name to rr in hardware mode, if it does not know this one")
+	flags.Var(choiceValue(&cfg.Timeline, "auto", "trap"), "timeline", "how queries watch a replay: auto tries the log in softticks, trap uses breakpoints alone")
 	addSwitch(flags, &cfg.SyscallBuffer, "syscall-buffer", "record with rr's system call buffer under the software counter too")
 	addSwitch(flags, &cfg.Network, "network", "let recorded programs use the network")
 	flags.Var(listValue(&cfg.SourceMap, checkMapping), "source-map", "FROM=TO prefixes for sources that moved since the build")
