@@ -35,7 +35,7 @@ func (s *Store) SearchSessions(ctx context.Context, search SessionSearch) ([]Lis
 		err = r.Scan(&l.ID, &l.Owner, &l.TraceName, &l.Program, &l.Failure, &l.Closed, millis{&l.ActiveAt}, &l.LastNote)
 		return l, err
 	}, `SELECT id, owner, trace_name, program, failure, closed, active_at,
-			coalesce((SELECT substr(text, 1, 300) FROM notes WHERE session_id = sessions.id ORDER BY id DESC LIMIT 1), '')
+			coalesce((SELECT substr(text, 1, 300) FROM notes WHERE session_id = sessions.id AND NOT removed ORDER BY id DESC LIMIT 1), '')
 		FROM sessions WHERE rowid IN (SELECT rowid FROM sessions INDEXED BY sessions_by_activity WHERE `+where+`
 			ORDER BY active_at DESC, rowid DESC LIMIT ? OFFSET ?)
 		ORDER BY active_at DESC, rowid DESC`, append(args, search.Limit, search.Offset)...)

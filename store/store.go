@@ -95,6 +95,18 @@ func (s *Store) transact(ctx context.Context, work func(*sql.Tx) error) error {
 	return tx.Commit()
 }
 
+// change runs a statement that must change a row, or fails with ErrNotFound.
+func (s *Store) change(ctx context.Context, statement string, args ...any) error {
+	result, err := s.writer.ExecContext(ctx, statement, args...)
+	if err != nil {
+		return err
+	}
+	if changed, err := result.RowsAffected(); err != nil || changed > 0 {
+		return err
+	}
+	return ErrNotFound
+}
+
 // row is a *sql.Row or *sql.Rows.
 type row interface{ Scan(into ...any) error }
 

@@ -45,13 +45,5 @@ func (s *Store) Tokens(ctx context.Context) ([]Token, error) {
 
 // RevokeToken ends the use of a token, or fails with ErrNotFound.
 func (s *Store) RevokeToken(ctx context.Context, name string) error {
-	result, err := s.writer.ExecContext(ctx, `UPDATE tokens SET revoked_at = ? WHERE name = ? AND revoked_at IS NULL`,
-		time.Now().UnixMilli(), name)
-	if err != nil {
-		return err
-	}
-	if revoked, err := result.RowsAffected(); err != nil || revoked > 0 {
-		return err
-	}
-	return ErrNotFound
+	return s.change(ctx, `UPDATE tokens SET revoked_at = ? WHERE name = ? AND revoked_at IS NULL`, time.Now().UnixMilli(), name)
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/rrscope/rrscope/app"
 	"github.com/rrscope/rrscope/app/access"
+	"github.com/rrscope/rrscope/app/caller"
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/jobs"
 	"github.com/rrscope/rrscope/store"
@@ -94,7 +95,10 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	stopping, endStreams := context.WithCancel(context.WithoutCancel(ctx))
 	defer endStreams()
 	server := &http.Server{
-		Handler:           s.routes(stopping),
+		Handler: s.routes(stopping),
+		BaseContext: func(net.Listener) context.Context {
+			return caller.WithOrigin(context.Background(), s.options.PublicURL)
+		},
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}

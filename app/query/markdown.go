@@ -3,6 +3,7 @@ package query
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -11,6 +12,7 @@ type markdown struct{ strings.Builder }
 
 var (
 	backticks = regexp.MustCompile("`+")
+	fenceLine = regexp.MustCompile("^\\s*(`{3,}|~{3,})\\s*([\\w+#.-]*)\\s*$")
 	// What could start markup, HTML, a link or a mention within a line.
 	inline = regexp.MustCompile("[\\\\`*_\\[\\]<>&@|~#]")
 )
@@ -34,17 +36,56 @@ func code(text string) string {
 	return mark + text + mark
 }
 
-func plain(text string) string { return inline.ReplaceAllString(oneLine(text), `\$0`) }
+func escape(text string) string { return inline.ReplaceAllString(text, `\$0`) }
+
+// plain keeps a line's code spans, as agents and our own messages write them, and escapes the rest.
+func plain(text string) string {
+	text = oneLine(text)
+	var out strings.Builder
+	runs, written := backticks.FindAllStringIndex(text, -1), 0
+	for len(runs) > 0 {
+		opening := runs[0]
+		runs = runs[1:]
+		if i := slices.IndexFunc(runs, func(run []int) bool { return run[1]-run[0] == opening[1]-opening[0] }); i >= 0 {
+			out.WriteString(escape(text[written:opening[0]]) + code(text[opening[1]:runs[i][0]]))
+			written, runs = runs[i][1], runs[i+1:]
+		}
+	}
+	return out.String() + escape(text[written:])
+}
 
 func (m *markdown) paragraph(format string, args ...any) {
 	m.WriteString(strings.TrimSpace(fmt.Sprintf(format, args...)) + "\n\n")
 }
 
+// quote sets a note apart. Its fenced blocks stay as they are, and one that is left open ends with the note.
 func (m *markdown) quote(text string) {
-	for line := range strings.Lines(text) {
-		m.WriteString("> " + plain(line) + "\n")
+	for lines := strings.Split(strings.ReplaceAll(text, "\r", "\n"), "\n"); len(lines) > 0; {
+		opening := fenceLine.FindStringSubmatch(lines[0])
+		if opening == nil {
+			m.quoteLines(plain(lines[0]))
+			lines = lines[1:]
+			continue
+		}
+		lines = lines[1:]
+		end := slices.IndexFunc(lines, func(line string) bool {
+			line = strings.TrimSpace(line)
+			return strings.HasPrefix(line, opening[1]) && strings.Trim(line, opening[1][:1]) == ""
+		})
+		if end < 0 {
+			end = len(lines)
+		}
+		mark := fence(strings.Join(lines[:end], "\n"), 3)
+		m.quoteLines(slices.Concat([]string{mark + opening[2]}, lines[:end], []string{mark})...)
+		lines = lines[min(end+1, len(lines)):]
 	}
 	m.WriteString("\n")
+}
+
+func (m *markdown) quoteLines(lines ...string) {
+	for _, line := range lines {
+		m.WriteString(strings.TrimRight("> "+line, " ") + "\n")
+	}
 }
 
 func (m *markdown) list(count int, item func(i int) string) {

@@ -9,13 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rrscope/rrscope/app/caller"
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/view"
 	"github.com/rrscope/rrscope/store"
 )
-
-// reportRows is how many rows of a long answer a report quotes.
-const reportRows = 10
 
 // Report is a page of a session's report.
 type Report struct {
@@ -51,12 +49,13 @@ func (s *Service) Markdown(ctx context.Context, sessionID string) (string, error
 	if err != nil {
 		return "", err
 	}
-	var m markdown
-	m.paragraph("# Investigation of %s", code(stored.Row.Program))
-	m.paragraph("%s", plain(cmp.Or(stored.Row.Failure, "No failure was recorded.")))
-	m.paragraph("Trace %s, session %s, opened %s by %s.",
-		code(stored.Row.TraceName), code(stored.Row.ID), stored.Row.CreatedAt.Format("2006-01-02 15:04 MST"), code(stored.Row.Owner))
-	m.notes(notes)
+	m := writeUp{dashboard: caller.Origin(ctx), sessionID: stored.Row.ID, cited: map[string]bool{stored.Row.Moment: true}}
+	m.laterPages = func(tool string) ([]store.AuditRow, error) { return s.store.LaterPages(ctx, stored.Row.ID, tool) }
+	for _, c := range checkpoints {
+		m.cited[c.Moment] = true
+	}
+	m.heading(stored.Row)
+	m.notes(notes, func(at string) view.Site { return s.siteTold(ctx, stored.Row.ID, at) })
 	if len(evidence) > 0 {
 		m.paragraph("## Evidence")
 	}
@@ -69,31 +68,74 @@ func (s *Service) Markdown(ctx context.Context, sessionID string) (string, error
 		}
 	}
 	m.checkpoints(checkpoints)
-	return strings.TrimRight(m.String(), "\n") + "\n", nil
+	return strings.TrimRight(m.String(), "\n") + "\n", m.err
 }
 
-func (m *markdown) notes(notes []store.Note) {
+// writeUp is a report that is being written.
+type writeUp struct {
+	markdown
+	dashboard, sessionID string
+	cited                map[string]bool // the moments of the notes, the checkpoints and the session
+	laterPages           func(tool string) ([]store.AuditRow, error)
+	err                  error
+}
+
+func (m *writeUp) heading(row store.Session) {
+	m.paragraph("# Investigation of %s", code(row.Program))
+	m.paragraph("%s", plain(cmp.Or(row.Failure, "No failure was recorded.")))
+	m.paragraph("Trace %s, session [%s](%s), opened %s by %s.",
+		code(row.TraceName), code(row.ID), m.dashboard+view.SessionPath(row.ID), row.CreatedAt.Format("2006-01-02 15:04 MST"), code(row.Owner))
+}
+
+// link names a moment by its place, and leads to its page.
+func (m *writeUp) link(moment string, focus view.Focus) string {
+	name := "moment " + code(moment)
+	if focus.Place != (view.Place{}) {
+		name = code(focus.Place.String())
+	}
+	text := fmt.Sprintf("[%s](%s)", name, m.dashboard+view.MomentPath(m.sessionID, moment, focus))
+	if focus.Source != "" {
+		text += ", " + code(focus.Source)
+	}
+	if focus.ThreadID != 0 {
+		text += fmt.Sprintf(" (thread %d, frame %d)", focus.ThreadID, focus.FrameNum)
+	}
+	return text
+}
+
+func (m *writeUp) notes(notes []store.Note, siteOf func(moment string) view.Site) {
 	if len(notes) > 0 {
 		m.paragraph("## Notes")
 	}
 	for _, note := range notes {
 		m.quote(note.Text)
-		m.paragraph("By %s, at moment %s.", code(note.Author), code(note.Moment))
+		byline, focus := "By "+code(note.Author), FocusOf(note)
+		if note.EditedBy != "" {
+			byline += ", edited by " + code(note.EditedBy)
+		}
+		if note.Moment != "" {
+			if focus == (view.Focus{}) {
+				focus.Site = siteOf(note.Moment)
+			}
+			byline += ", at " + m.link(note.Moment, focus)
+			m.cited[note.Moment] = true
+		}
+		m.paragraph("%s.", byline)
 	}
 }
 
-func (m *markdown) checkpoints(checkpoints []session.Checkpoint) {
+func (m *writeUp) checkpoints(checkpoints []session.Checkpoint) {
 	if len(checkpoints) == 0 {
 		return
 	}
 	m.paragraph("## Checkpoints")
 	m.list(len(checkpoints), func(i int) string {
 		c := checkpoints[i]
-		return strings.TrimSpace(fmt.Sprintf("%s in %s, at moment %s", plain(c.Name), code(c.Location.Place.String()), code(c.Moment)))
+		return plain(cmp.Or(c.Name, fmt.Sprint("Checkpoint ", c.CheckpointID))) + ": " + m.link(c.Moment, c.Focus)
 	})
 }
 
-func (m *markdown) evidence(e store.Evidence) error {
+func (m *writeUp) evidence(e store.Evidence) error {
 	switch e.Tool {
 	case "diagnose":
 		return section(e, m.diagnosis)
@@ -118,12 +160,12 @@ func section[T any](e store.Evidence, write func(T)) error {
 	return err
 }
 
-func (m *markdown) diagnosis(d Diagnosis) {
+func (m *writeUp) diagnosis(d Diagnosis) {
 	if !d.Failed {
 		return
 	}
 	m.paragraph("### The failure")
-	m.paragraph("At moment %s. %s", code(d.Moment), plain(d.Heap))
+	m.paragraph("At %s. %s", m.link(d.Moment, view.Focus{Site: view.Site{Place: d.Place}}), plain(d.Heap))
 	var listing, stack, locals []string
 	for _, line := range d.Listing {
 		mark := " "
@@ -143,7 +185,7 @@ func (m *markdown) diagnosis(d Diagnosis) {
 	m.block("Locals:", locals)
 	m.list(len(d.Threads), func(i int) string {
 		t := d.Threads[i]
-		return fmt.Sprintf("Thread %d, in %s, waits on %s", t.ThreadID, code(t.Place.String()), plain(t.WaitsOn))
+		return fmt.Sprintf("Thread %d, in %s, %s", t.ThreadID, code(t.Place.String()), plain(t.Activity()))
 	})
 	m.list(len(d.Tests), func(i int) string {
 		return fmt.Sprintf("%s failed: %s", code(d.Tests[i].Name), plain(d.Tests[i].Message))
@@ -152,66 +194,108 @@ func (m *markdown) diagnosis(d Diagnosis) {
 	m.block("Last output:", d.Output)
 }
 
-func cite(site view.Site, thread int, moment string) string {
-	text := code(site.Place.String())
-	if site.Source != "" {
-		text += ", " + code(site.Source)
+// Activity says what a thread of a hung process was doing, as the rest of a sentence about it.
+func (t WaitingThread) Activity() string {
+	if t.WaitsOn == running {
+		return "is running"
 	}
-	return fmt.Sprintf("%s (thread %d, moment %s)", text, thread, code(moment))
+	return "waits for " + t.WaitsOn
 }
 
-func (m *markdown) origin(o Origin) {
+func (m *writeUp) cite(site view.Site, thread int, moment string) string {
+	return fmt.Sprintf("%s (thread %d)", m.link(moment, view.Focus{Site: site}), thread)
+}
+
+func (m *writeUp) origin(o Origin) {
 	m.paragraph("### Where %s came from", code(o.Expression))
 	m.paragraph("Its value is %s. Newest first:", code(o.Value))
 	m.list(len(o.Hops), func(i int) string {
 		hop := o.Hops[i]
-		return cite(hop.Site, hop.ThreadID, hop.Moment) + ": " + plain(hop.Action)
+		return m.cite(hop.Site, hop.ThreadID, hop.Moment) + ": " + plain(hop.Action)
 	})
 	m.paragraph("%s", plain(o.End.Description+" "+o.Caveat))
 }
 
-func (m *markdown) allocation(a Allocation) {
+func (m *writeUp) allocation(a Allocation) {
 	m.paragraph("### The block that %s points into", code(a.Expression))
 	m.paragraph("The pointer is %s, and its state is %s.", code(a.Pointer), a.State)
-	events := a.Events[max(0, len(a.Events)-reportRows):]
-	m.list(len(events), func(i int) string {
-		return fmt.Sprintf("%s, %s, by %s", events[i].Event, code(events[i].Call), cite(events[i].Site, events[i].ThreadID, events[i].Moment))
-	})
-}
-
-func (p Progress) count(noun string, shown int) string {
-	bound := ""
-	if !p.Complete {
-		bound = "at least "
+	if a.Total > len(a.Events) {
+		m.paragraph("The last %d of %d events:", len(a.Events), a.Total)
 	}
-	return fmt.Sprintf("The first %d of %s%d %s:", shown, bound, p.Total, noun)
-}
-
-func (m *markdown) history(h History) {
-	shown := min(len(h.Writes), reportRows)
-	m.paragraph("### Writes to %s", code(h.Expression))
-	m.paragraph("%s", h.count("writes", shown))
-	m.list(shown, func(i int) string {
-		w := h.Writes[i]
-		return fmt.Sprintf("%s to %s by %s", code(w.Before), code(w.After), cite(w.Site, w.ThreadID, w.Moment))
+	m.list(len(a.Events), func(i int) string {
+		e := a.Events[i]
+		return fmt.Sprintf("%s, %s, by %s", e.Event, code(e.Call), m.cite(e.Site, e.ThreadID, e.Moment))
 	})
 }
 
-func (m *markdown) calls(c Calls) {
-	shown := min(len(c.Hits), reportRows)
-	m.paragraph("### Hits of %s", code(c.Location))
-	m.paragraph("%s", c.count("hits", shown))
-	m.list(shown, func(i int) string {
-		hit := c.Hits[i]
-		var values []string
-		for _, group := range []map[string]string{hit.Args, hit.Print} {
-			for _, name := range slices.Sorted(maps.Keys(group)) {
-				values = append(values, name+" = "+group[name])
+// reportRow is one row of a long answer.
+type reportRow struct{ moment, text string }
+
+// rows lists the first page of an answer, and from the later pages that were read, each row that the session cites.
+func rows[T any](m *writeUp, tool, noun string, first T, p Progress, rowsOf func(T) []reportRow) {
+	shown := rowsOf(first)
+	switch {
+	case !p.Complete:
+		m.paragraph("The first %d of at least %d %s:", len(shown), p.Total, noun)
+	case len(shown) < p.Total:
+		m.paragraph("The first %d of %d %s:", len(shown), p.Total, noun)
+	case len(shown) == 0:
+		m.paragraph("There are no %s.", noun)
+	}
+	m.list(len(shown), func(i int) string { return shown[i].text })
+	pages, err := m.laterPages(tool)
+	m.err = cmp.Or(m.err, err)
+	for _, call := range pages {
+		var (
+			asked view.Page
+			page  T
+		)
+		_, _ = json.Unmarshal([]byte(call.Arguments), &asked), json.Unmarshal([]byte(call.Reply), &page) // one that was cut has no rows
+		skipped, _ := asked.Offset()
+		for i, row := range rowsOf(page) {
+			if m.cited[row.moment] && !slices.Contains(shown, row) {
+				m.paragraph("Number %d: %s", skipped+i+1, row.text)
+				shown = append(shown, row)
 			}
 		}
-		if hit.ReturnValue != "" {
-			values = append(values, "returned "+hit.ReturnValue)
+	}
+}
+
+func (m *writeUp) history(h History) {
+	m.paragraph("### Writes to %s", code(h.Expression))
+	rows(m, "value_history", "writes", h, h.Progress, func(page History) (rows []reportRow) {
+		if page.Expression != h.Expression || page.Address != h.Address {
+			return nil
 		}
-		return cite(view.Site{Place: hit.Place, Source: strings.Join(values, ", ")}, hit.ThreadID, hit.Moment)
+		for _, w := range page.Writes {
+			rows = append(rows, reportRow{w.Moment, fmt.Sprintf("%s to %s by %s", code(w.Before), code(w.After), m.cite(w.Site, w.ThreadID, w.Moment))})
+		}
+		return rows
 	})
+}
+
+func (m *writeUp) calls(c Calls) {
+	m.paragraph("### Hits of %s", code(c.Location))
+	rows(m, "calls", "hits", c, c.Progress, func(page Calls) (rows []reportRow) {
+		if page.Location != c.Location {
+			return nil
+		}
+		for _, hit := range page.Hits {
+			rows = append(rows, reportRow{hit.Moment, m.cite(view.Site{Place: hit.Place, Source: valuesAt(hit)}, hit.ThreadID, hit.Moment)})
+		}
+		return rows
+	})
+}
+
+func valuesAt(hit Hit) string {
+	var values []string
+	for _, group := range []map[string]string{hit.Args, hit.Print} {
+		for _, name := range slices.Sorted(maps.Keys(group)) {
+			values = append(values, name+" = "+group[name])
+		}
+	}
+	if hit.ReturnValue != "" {
+		values = append(values, "returned "+hit.ReturnValue)
+	}
+	return strings.Join(values, ", ")
 }

@@ -34,6 +34,8 @@ type Checkpoint struct {
 	Tick         int64    `json:"tick"`
 	Moment       string   `json:"moment"`
 	Location     Location `json:"location"`
+
+	Focus view.Focus `json:"focus" jsonschema:"the selected frame, or else your own innermost one"`
 }
 
 // Checkpoints is a page of a session's checkpoints.
@@ -42,25 +44,45 @@ type Checkpoints struct {
 	view.More
 }
 
-func readCheckpoint(row store.Checkpoint) (checkpoint Checkpoint, state State, err error) {
-	err = json.Unmarshal([]byte(row.State), &state)
-	at := state.Stop.Location
-	return Checkpoint{row.ID, row.Name, at.Event, at.Tick, row.Moment, at}, state, err
+// bookmark is what a checkpoint stores beside its moment.
+type bookmark struct {
+	State
+	Focus *view.Focus `json:"focus,omitempty"` // an older checkpoint has none
 }
 
-// CreateCheckpoint bookmarks the session's moment and selection. It needs no replay.
+func (m *Manager) readCheckpoint(s *Session, row store.Checkpoint) (Checkpoint, State, error) {
+	var saved bookmark
+	if err := json.Unmarshal([]byte(row.State), &saved); err != nil {
+		return Checkpoint{}, State{}, err
+	}
+	when, err := moment.Parse(row.Moment)
+	if saved.Focus == nil {
+		focus, _ := m.storedFocus(&Session{Row: s.Row, At: when, State: saved.State})
+		saved.Focus = &focus
+	}
+	at := saved.Stop.Location
+	return Checkpoint{row.ID, row.Name, at.Event, at.Tick, row.Moment, at, *saved.Focus}, saved.State, err
+}
+
+// CreateCheckpoint bookmarks the session's moment and selection.
 func (m *Manager) CreateCheckpoint(ctx context.Context, request CheckpointRequest) (Checkpoint, error) {
 	name := strings.TrimSpace(request.Name)
 	if len(name) > maxCheckpointName {
 		return Checkpoint{}, fault.New(fault.Limit, "A checkpoint's name can be %d bytes long.", maxCheckpointName).Then("Put the rest in a note.")
 	}
 	return locked(ctx, m, request.Ref, func(ctx context.Context, s *Session) (Checkpoint, error) {
-		return m.addCheckpoint(ctx, s, name)
+		return m.saveCheckpoint(ctx, s, name, m.focusInTurn(ctx, s))
 	})
 }
 
+// addCheckpoint is for a call that holds the session's replay, and so cannot take it again to name the line.
 func (m *Manager) addCheckpoint(ctx context.Context, s *Session, name string) (Checkpoint, error) {
-	state, err := json.Marshal(State{Stop: s.Stop, Selection: s.Selection})
+	focus, _ := m.storedFocus(s)
+	return m.saveCheckpoint(ctx, s, name, focus)
+}
+
+func (m *Manager) saveCheckpoint(ctx context.Context, s *Session, name string, focus view.Focus) (Checkpoint, error) {
+	state, err := json.Marshal(bookmark{State{Stop: s.Stop, Selection: s.Selection}, &focus})
 	if err != nil {
 		return Checkpoint{}, err
 	}
@@ -68,7 +90,7 @@ func (m *Manager) addCheckpoint(ctx context.Context, s *Session, name string) (C
 	if row.ID, err = m.store.AddCheckpoint(ctx, s.Row.ID, row); err != nil {
 		return Checkpoint{}, err
 	}
-	checkpoint, _, err := readCheckpoint(row)
+	checkpoint, _, err := m.readCheckpoint(s, row)
 	return checkpoint, err
 }
 
@@ -76,7 +98,7 @@ func (m *Manager) addCheckpoint(ctx context.Context, s *Session, name string) (C
 func (m *Manager) AllCheckpoints(ctx context.Context, s *Session) (all []Checkpoint, err error) {
 	rows, err := m.store.Checkpoints(ctx, s.Row.ID)
 	for _, row := range rows {
-		checkpoint, _, err := readCheckpoint(row)
+		checkpoint, _, err := m.readCheckpoint(s, row)
 		if err != nil {
 			return nil, err
 		}
@@ -106,7 +128,7 @@ func (m *Manager) findCheckpoint(ctx context.Context, s *Session, id int) (Check
 	}
 	for _, row := range rows {
 		if row.ID == id {
-			return readCheckpoint(row)
+			return m.readCheckpoint(s, row)
 		}
 	}
 	return Checkpoint{}, State{}, fault.New(fault.NotFound, "There is no checkpoint %d.", id).Then("Call checkpoint_list to see them.")

@@ -25,6 +25,7 @@ var phrases = map[string]phrase{
 	"call_trace":    {"Traced the current call", "", callEnding},
 	"output":        {"Read the output", "pattern", total("line")},
 	"note":          {"Wrote a note", "", nil},
+	"note_delete":   {"Removed note", "note_id", nil},
 	"report":        {"Made the report", "", nil},
 	"wait":          {"Waited for a long call", "", func(object) []span { return sentence("It had finished.") }},
 

@@ -31,6 +31,8 @@ func queryTools(a *app.App) []Tool {
 			"stderr, each line with the moment at which it was written. goto that moment to see the state behind a suspicious line."}, q.Output),
 		declare(About{Name: "note", Core: true, Description: "Write down a finding or a conclusion, tied to the moment that shows it. " +
 			"A person sees notes first on the dashboard, and they go into the report."}, q.Note),
+		declare(About{Name: "note_delete", Destructive: true, Description: "Remove a note that turned out to be wrong. " +
+			"To correct one, call note with its note_id."}, q.RemoveNote),
 		declare(About{Name: "report", Core: true, ReadOnly: true, Description: "Write up a session as Markdown for a bug tracker: the failure, " +
 			"your notes, and the evidence from the queries that you ran. Add a note with your conclusion first."}, q.Report),
 	}
