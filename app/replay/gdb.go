@@ -22,7 +22,7 @@ const (
 	symbolsTimeout = 15 * time.Minute
 )
 
-var readsSymbols = regexp.MustCompile(`^-(break-insert|rrscope (breakpoints|sources)\.)`)
+var readsSymbols = regexp.MustCompile(`^-(break-insert|rrscope (breakpoints|conditions|sources)\.)`)
 
 // seen is how much gdb knows of where rr is.
 type seen struct {

@@ -42,6 +42,8 @@ type Thread struct {
 type Selection struct {
 	Tid   int `json:"tid"`
 	Level int `json:"level"`
+	// Goroutine, if not 0, is shown in place of the thread's own stack.
+	Goroutine int `json:"goroutine,omitempty"`
 }
 
 // Value is an expression's value and where it lives.

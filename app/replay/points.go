@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/rrscope/rrscope/mi"
 )
@@ -12,10 +13,16 @@ func (r *Replay) InsertBreakpoint(ctx context.Context, location, condition strin
 	if temporary {
 		operation += " -t"
 	}
-	if condition != "" {
-		args = append([]string{"-c", condition}, args...)
-	}
 	reply, err := r.Do(ctx, operation, args...)
+	if err != nil || condition == "" {
+		return reply.Get("bkpt"), err
+	}
+	number := reply.Get("bkpt").Int("number")
+	if err = r.setCondition(ctx, number, condition); err != nil && r.Usable() {
+		if _, failed := r.timed(context.WithoutCancel(ctx), fmt.Sprint("-break-delete ", number)); failed != nil {
+			r.Discard()
+		}
+	}
 	return reply.Get("bkpt"), err
 }
 

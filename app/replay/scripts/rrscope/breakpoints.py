@@ -4,7 +4,7 @@ import contextlib
 
 import gdb
 
-from . import printers, values
+from . import conditions, values
 
 WATCHPOINTS = (gdb.BP_WATCHPOINT, gdb.BP_HARDWARE_WATCHPOINT, gdb.BP_READ_WATCHPOINT, gdb.BP_ACCESS_WATCHPOINT)
 
@@ -29,14 +29,12 @@ def restore(
     number: int, command: str, enabled: bool, condition: str, ignore: int, script: list[str] | None, tid: int
 ) -> None:
     skip_to(number)
-    if condition:
-        printers.load_all()
     gdb.execute(command, to_string=True)
     point = next((point for point in gdb.breakpoints() if point.number == number), None)
     if point is None:
         raise ValueError(f"Nothing was set by: {command}")
     if condition:
-        gdb.execute(f"condition -force {number} {condition}", to_string=True)
+        conditions.attach(number, condition, force=True)
     if script and not command.startswith("dprintf"):
         point.commands = "\n".join(script)
     for thread in gdb.selected_inferior().threads():

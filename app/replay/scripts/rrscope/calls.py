@@ -7,7 +7,7 @@ from typing import TypedDict, cast
 
 import gdb
 
-from . import code, frames, printers, values
+from . import code, frames, goroutines, printers, values
 
 RUNTIME_SEARCH = 200
 MAX_STACK = 1 << 26
@@ -69,7 +69,7 @@ def owner_of(address: int) -> int:
         return -1
     for frame in itertools.islice(frames.walk(), RUNTIME_SEARCH):
         if frame.type() != gdb.INLINE_FRAME and address < caller_of(frame)[0]:
-            return frame.level()
+            return frame.level() - goroutines.hidden()
     return -1
 
 

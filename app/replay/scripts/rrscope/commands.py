@@ -5,6 +5,8 @@ import json
 
 import gdb
 
+from . import goroutines
+
 SETTINGS = """
 set confirm off
 set pagination off
@@ -29,6 +31,7 @@ handle SIGURG nostop noprint
 
 def refresh(tid: int) -> None:
     """Forget what gdb has read, because the service has moved this thread behind its back."""
+    goroutines.release()
     gdb.execute("maintenance flush register-cache\nmaintenance flush dcache", to_string=True)
     if gdb.selected_thread().ptid[1] != tid:
         next(thread for thread in gdb.selected_inferior().threads() if thread.ptid[1] == tid).switch()

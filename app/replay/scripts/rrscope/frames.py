@@ -10,7 +10,7 @@ from typing import NotRequired, TypedDict
 
 import gdb
 
-from . import values
+from . import goroutines, values
 
 RUNTIME_LIBRARY = re.compile(r"(ld-linux|ld-musl|lib(c|m|pthread|stdc\+\+|c\+\+|gcc_s|[almt]san|ubsan|rrp[a-z]+))[.-]")
 FOREIGN_SOURCE = re.compile(
@@ -57,6 +57,7 @@ class Thread(TypedDict):
 class Selection(TypedDict):
     tid: int
     level: int
+    goroutine: int
 
 
 @functools.cache
@@ -81,7 +82,7 @@ def describe(frame: gdb.Frame) -> Frame:
     file = os.path.normpath(place.symtab.fullname()) if place.symtab else ""
     library = library_at(frame.pc())
     return Frame(
-        level=frame.level(),
+        level=frame.level() - goroutines.hidden(),
         address=frame.pc(),
         function=frame.name() or "",
         file=file,
@@ -95,7 +96,10 @@ def describe(frame: gdb.Frame) -> Frame:
 def walk() -> Iterator[gdb.Frame]:
     frame = gdb.newest_frame()
     while frame is not None:
-        yield frame
+        if frame.level() >= goroutines.hidden():
+            yield frame
+            if goroutines.chosen() and frame.name() == "runtime.goexit":
+                return
         try:
             frame = frame.older()
         except gdb.error:  # a smashed stack ends here
@@ -127,19 +131,22 @@ def selected() -> Frame:
 
 
 def selection() -> Selection:
-    return Selection(tid=gdb.selected_thread().ptid[1], level=gdb.selected_frame().level())
+    level = max(0, gdb.selected_frame().level() - goroutines.hidden())
+    return Selection(tid=gdb.selected_thread().ptid[1], level=level, goroutine=goroutines.chosen())
 
 
-def select(tid: int, level: int) -> Frame:
-    before_thread, before_frame = gdb.selected_thread(), gdb.selected_frame()
+def select(tid: int, level: int, goroutine: int = 0) -> Frame:
+    before, g = selection(), goroutines.find(goroutine) if goroutine else None
     thread = next((t for t in gdb.selected_inferior().threads() if t.ptid[1] == tid), None)
     if thread is None:
         raise ValueError("That thread does not exist at this moment.")
+    goroutines.release()
     thread.switch()
+    if g is not None:
+        goroutines.enter(g)
     found = list(itertools.islice(walk(), level + 1))
     if len(found) <= level:
-        before_thread.switch()
-        before_frame.select()
+        select(**before)
         raise ValueError(f"No frame at level {level}: the stack has {len(found)}.")
     found[level].select()
     return selected()
@@ -148,6 +155,7 @@ def select(tid: int, level: int) -> Frame:
 def threads() -> list[Thread]:
     before = selection()
     result = []
+    goroutines.release()
     for thread in gdb.selected_inferior().threads():
         thread.switch()
         result.append(Thread(tid=thread.ptid[1], name=thread.name or thread.details or "", frames=to_user()))

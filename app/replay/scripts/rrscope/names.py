@@ -6,14 +6,14 @@ import re
 
 import gdb
 
-from . import frames, values
+from . import frames, golang, shapes, values
 
 FRAMES_SEARCHED = 12
 
 
 def member_path(kind: gdb.Type, offset: int, size: int) -> str:
     kind = kind.strip_typedefs()
-    if str(kind.unqualified()).startswith(("std::", "alloc::", "core::")):
+    if str(kind.unqualified()).startswith(("std::", "alloc::", "core::")) or (kind.name or "").startswith("sync."):
         return ""
     if kind.code == gdb.TYPE_CODE_ARRAY and kind.target().sizeof >= size:
         index, offset = divmod(offset, kind.target().sizeof)
@@ -43,7 +43,9 @@ def pointing(symbol: gdb.Symbol, value: gdb.Value, address: int, size: int) -> s
         return ""
     offset = address - int(value)
     path = member_path(kind.target(), offset, size) if 0 <= offset < kind.target().sizeof else ""
-    return f"{symbol.name}->{path[1:]}" if path.startswith(".") else ""
+    if 0 <= offset < kind.target().sizeof and shapes.name_of(kind.target()).startswith(("sync.", "std::sync::")):
+        return str(symbol.name).removeprefix("&")
+    return f"{symbol.name.removeprefix('&')}->{path[1:]}" if path.startswith(".") else ""
 
 
 def global_name(address: int, size: int) -> str:
@@ -65,6 +67,19 @@ def name_of(address: int, size: int) -> str:
             with contextlib.suppress(gdb.error, RuntimeError):
                 if name := match(symbol, symbol.value(frame), address, size):
                     return name if frame.language() in ("c", "c++") else name.replace("->", ".")
+    return ""
+
+
+def channel_name(address: int) -> str:
+    """The variable, or the member of one, through which the user's innermost frame refers to a Go channel."""
+    frame = next((frame for frame in itertools.islice(frames.walk(), FRAMES_SEARCHED) if frames.describe(frame)["user"]), None)
+    for symbol in values.symbols(frame) if frame else ():
+        with contextlib.suppress(gdb.error, RuntimeError):
+            name, value = symbol.name.removeprefix("&"), values.value_of(symbol, frame)
+            holder = value.dereference() if shapes.code_of(value) == gdb.TYPE_CODE_PTR and not golang.header_of(value) else value
+            for path, part in [(name, value), *((f"{name}.{f.name}", holder[f]) for f in shapes.fields_of(holder.type))]:
+                if golang.header_of(part) == "hchan" and int(part) == address:
+                    return path
     return ""
 
 

@@ -6,10 +6,12 @@ from typing import TypedDict
 
 import gdb
 
-from . import calls, values
+from . import calls, rust, values
 
 LIBRARY_TYPE = ("std::", "alloc::", "core::", "__gnu_cxx::", "&", "[]")
 STRING_TYPE = re.compile(r"std::(__cxx11::)?basic_string(_view)?<char,|alloc::string::String$|&(mut )?str$")
+# A larger payload is more than the processor can watch.
+MAX_PAYLOAD = 32
 
 
 class Part(TypedDict):
@@ -32,7 +34,7 @@ def bit_field(expression: str) -> Part | None:
     with contextlib.suppress(gdb.error, KeyError, TypeError):
         if member[1] is None and gdb.lookup_symbol(member[2])[0] is not None:
             return None
-        holder = values.dereferenced(gdb.parse_and_eval(member[1] or "this"))
+        holder = values.dereferenced(values.parse(member[1] or "this"))
         if holder.type.strip_typedefs().code == gdb.TYPE_CODE_PTR:
             holder = holder.dereference()
         return bits_within(holder.type, int(holder.address), member[2])
@@ -69,18 +71,25 @@ def telling_part(expression: str) -> Part:
     """The part that best stands for a value. Its size is 0 if that is all of it."""
     if found := bit_field(expression):
         return found
-    value = values.dereferenced(values.parse(expression))
-    kind = value.type.strip_typedefs()
-    address, size, label = 0, 0, ""
-    if value.address is None:
-        pass
-    elif STRING_TYPE.match(type_text(kind)) and values.text(value, values.BRIEF) != '""':
-        address, size, label = contents_of(value), 1, "its first character"
-    elif kind.code == gdb.TYPE_CODE_ARRAY and kind.target().sizeof == 1:
-        address, size, label = int(value.address), 1, "its first character"
-    elif (tag := discriminant(value)) is not None:
-        address, size, label = int(tag.address), tag.type.sizeof, "the tag that says which variant it is"
+    address, size, label = telling_bytes(values.dereferenced(values.parse(expression)))
     return Part(address=address, size=size if address else 0, label=label, first_bit=0, bits=0, signed=False)
+
+
+def telling_bytes(value: gdb.Value) -> tuple[int, int, str]:
+    kind = value.type.strip_typedefs()
+    if value.address is None:
+        return 0, 0, ""
+    if STRING_TYPE.match(type_text(kind)) and values.text(value, values.BRIEF) != '""':
+        return contents_of(value), 1, "its first character"
+    if kind.code == gdb.TYPE_CODE_ARRAY and kind.target().sizeof == 1:
+        return int(value.address), 1, "its first character"
+    if (held := rust.payload(value)) is not None and 0 < held.type.sizeof <= MAX_PAYLOAD:
+        address, size, label = telling_bytes(held)
+        holder = f"the {held.type} that it holds"
+        return (address, size, f"in what it holds, {label}") if size else (int(held.address), held.type.sizeof, holder)
+    if (tag := discriminant(value)) is not None:
+        return int(tag.address), tag.type.sizeof, "the tag that says which variant it is"
+    return 0, 0, ""
 
 
 def member_offset(structure: str, member: str) -> int:

@@ -4,9 +4,28 @@ import contextlib
 import functools
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import gdb
+
+from . import rust, shapes
+
+
+class Collection(gdb.ValuePrinter):
+    """Reads only the elements that are shown. Rust's own printers read a whole hash table first."""
+
+    def __init__(self, found: shapes.Container) -> None:
+        self._found = found
+
+    def to_string(self) -> str:
+        return f"{self._found.title}(size={self._found.count})"
+
+    def children(self) -> Iterator[tuple[str, gdb.Value]]:
+        for i, entry in enumerate(self._found.entries()):
+            yield from ((f"[{i}]", part) for part in entry if part is not None)
+
+    def display_hint(self) -> str:
+        return "array" if self._found.key is None else "map"
 
 
 @functools.cache
@@ -21,27 +40,23 @@ def _load_cxx() -> None:
 def _load_rust() -> None:
     # Debian's rust-gdb has the printers, but lacks the module that picks one for a type.
     sys.path.append("/usr/lib/rustlib/etc")
-    import gdb_providers as rust
+    import gdb_providers as debian
 
     providers: dict[str, Callable[[gdb.Value], object]] = {
-        r"alloc::(\w+::)+String$": rust.StdStringProvider,
-        r"std::ffi::(\w+::)+OsString$": rust.StdOsStringProvider,
-        r"&(mut )?str$": rust.StdStrProvider,
-        r"&(mut )?\[.+\]$": rust.StdSliceProvider,
-        r"alloc::(\w+::)+Vec<": rust.StdVecProvider,
-        r"alloc::(\w+::)+VecDeque<": rust.StdVecDequeProvider,
-        r"alloc::(\w+::)+BTreeSet<": rust.StdBTreeSetProvider,
-        r"alloc::(\w+::)+BTreeMap<": rust.StdBTreeMapProvider,
-        r"std::collections::(\w+::)+HashMap<": rust.StdHashMapProvider,
-        r"std::collections::(\w+::)+HashSet<": lambda set: rust.StdHashMapProvider(set["base"]["map"], show_values=False),
-        r"alloc::(\w+::)+Rc<": rust.StdRcProvider,
-        r"alloc::(\w+::)+Arc<": lambda arc: rust.StdRcProvider(arc, is_atomic=True),
-        r"core::(\w+::)+Cell<": rust.StdCellProvider,
-        r"core::(\w+::)+RefCell<": rust.StdRefCellProvider,
+        r"alloc::(\w+::)+String$": debian.StdStringProvider,
+        r"std::ffi::(\w+::)+OsString$": debian.StdOsStringProvider,
+        r"&(mut )?str$": debian.StdStrProvider,
+        r"alloc::(\w+::)+Rc<": debian.StdRcProvider,
+        r"alloc::(\w+::)+Arc<": lambda arc: debian.StdRcProvider(arc, is_atomic=True),
+        r"core::(\w+::)+Cell<": debian.StdCellProvider,
+        r"core::(\w+::)+RefCell<": debian.StdRefCellProvider,
     }
 
     def choose(value: gdb.Value) -> object:
         name = value.type.tag or ""
+        with contextlib.suppress(gdb.error, RuntimeError, KeyError, shapes.Unshown):
+            if found := rust.container(value):
+                return Collection(found)
         for pattern, provider in providers.items():
             if re.match(pattern, name):
                 with contextlib.suppress(gdb.error):  # another release's layout: show its fields instead

@@ -8,7 +8,7 @@ from typing import TypedDict
 
 import gdb
 
-from . import frames, printers, values
+from . import frames, goroutines, printers, values
 
 RUNS_PROGRAMS = re.compile(r"\s*([!|]|(she|shel|shell|make|pipe)\b)")
 MAX_OUTPUT = 1 << 20
@@ -32,6 +32,8 @@ class After(TypedDict):
 
 def before(reverse: bool) -> None:
     printers.load_all()
+    if goroutines.hidden():  # gdb's own commands know only threads
+        frames.select(gdb.selected_thread().ptid[1], 0)
     _cleanup.enter_context(values.calls_allowed())
     gdb.execute("set print frame-arguments scalars")
     if reverse:

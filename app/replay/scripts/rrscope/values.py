@@ -7,7 +7,10 @@ from typing import NamedTuple, NotRequired, TypedDict
 
 import gdb
 
-from . import printers
+from . import cpython, errors, golang, printers, rust, tls
+from .expressions import evaluate as evaluate_typed
+from .shapes import INTEGERS as INTEGERS
+from .shapes import dereferenced as dereferenced
 
 
 class Limits(NamedTuple):
@@ -19,7 +22,7 @@ class Limits(NamedTuple):
 WHOLE = Limits(elements=200, characters=4000, depth=5)
 BRIEF = Limits(elements=12, characters=200, depth=3)
 
-COMPILERS_OWN = ("__for_", "__in_chrg", "__vtt_parm", "__PRETTY_FUNCTION__", "__func__", "~r")
+COMPILERS_OWN = ("__for_", "__in_chrg", "__vtt_parm", "__PRETTY_FUNCTION__", "__func__", "~r", ".")
 
 _type_names: dict[str, str] = {}
 
@@ -47,6 +50,14 @@ class Lvalue(TypedDict):
 
 def text(value: gdb.Value, limits: Limits) -> str:
     kind = value.type.strip_typedefs()
+    if gdb.current_language() == "go":
+        return golang.Writer(limits.elements, limits.characters).text(value, limits.depth)
+    if cpython.is_object(value) and not value.is_optimized_out:
+        return cpython.Writer(limits.elements, limits.characters).text(int(value), limits.depth)
+    if rust.is_reference(value) and limits.depth > 0 and kind.target().sizeof > 1 and not value.is_optimized_out:
+        with contextlib.suppress(gdb.error):
+            gdb.selected_inferior().read_memory(int(value), 1)
+            return f"{int(value):#x} &{text(value.dereference(), limits._replace(depth=limits.depth - 1))}"
     length = kind.sizeof // max(kind.target().sizeof, 1) if kind.code == gdb.TYPE_CODE_ARRAY else 0
     if length > limits.characters and value.address is not None:
         # gdb would fetch the whole array to show its first few elements.
@@ -59,7 +70,7 @@ def text(value: gdb.Value, limits: Limits) -> str:
 
 def type_name(kind: gdb.Type) -> str:
     """`whatis` applies the type printers, which turn basic_string<...> into std::string."""
-    full = str(kind)
+    full = golang.type_name(kind) if gdb.current_language() == "go" else str(kind)
     if "std::" in full and "<" in full and full not in _type_names:
         _type_names[full] = full
         with contextlib.suppress(gdb.error):
@@ -84,14 +95,30 @@ def symbols(frame: gdb.Frame) -> Iterator[gdb.Symbol]:
 
 
 def variable(symbol: gdb.Symbol, frame: gdb.Frame, line: int) -> Variable:
-    result = Variable(name=symbol.name, type=type_name(symbol.type), argument=symbol.is_argument)
+    kind = symbol.type.target() if escaped(symbol) else symbol.type
+    result = Variable(name=symbol.name.removeprefix("&"), type=type_name(kind), argument=symbol.is_argument)
     if not symbol.is_argument and symbol.line >= line > 0 and symbol.needs_frame:
         result["before_declaration"] = True
     try:
-        result["value"] = text(symbol.value(frame), BRIEF)
+        result["value"] = text(value_of(symbol, frame), BRIEF)
     except (gdb.error, RuntimeError, ValueError) as error:
         result["error"] = str(error)
     return result
+
+
+def value_of(symbol: gdb.Symbol, frame: gdb.Frame) -> gdb.Value:
+    try:
+        return symbol.value(frame).dereference() if escaped(symbol) else symbol.value(frame)
+    except gdb.error as error:
+        found = tls.variable(symbol.name) if tls.MISSING.search(str(error)) else None
+        if found is None:
+            raise
+        return found
+
+
+def escaped(symbol: gdb.Symbol) -> bool:
+    """Go describes a variable that it moved to the heap as a pointer, named &x."""
+    return bool(symbol.name.startswith("&"))
 
 
 def variables_of(frame: gdb.Frame, only_arguments: bool = False) -> list[Variable]:
@@ -127,13 +154,30 @@ def calls_allowed() -> Iterator[None]:
 
 
 def parse(expression: str) -> gdb.Value:
+    """Like gdb's own parse_and_eval, it fails only with gdb.error."""
+    try:
+        return parse_present(expression)
+    except ValueError as error:
+        raise gdb.error(str(error)) from None
+
+
+def parse_present(expression: str) -> gdb.Value:
+    """For a caller that tells an absent element from other failures."""
     printers.load(gdb.selected_frame().language())
-    return gdb.parse_and_eval(expression)
+    try:
+        value = evaluate_typed(expression)
+    except gdb.error as error:
+        raise errors.explained(error, expression) from None
+    if value.type.code == gdb.TYPE_CODE_VOID:
+        errors.check_registers(expression)
+    return value
 
 
 def evaluate(expression: str) -> Variable:
     with calls_allowed() if "(" in expression or "[" in expression else contextlib.nullcontext():
         value = parse(expression)
+        if value.type.strip_typedefs().code == gdb.TYPE_CODE_VOID:
+            return Variable(name=expression, value="<it gives no value>", type="void")
         if value.type.strip_typedefs().code != gdb.TYPE_CODE_ARRAY and not value.is_optimized_out:
             value.fetch_lazy()  # unreadable memory is an error, not a value
         return Variable(name=expression, value=text(value, WHOLE), type=type_name(value.type))
@@ -147,14 +191,6 @@ def evaluate_each(expressions: list[str]) -> list[Variable]:
         except (gdb.error, RuntimeError, ValueError) as error:
             results.append(Variable(name=expression, error=str(error)))
     return results
-
-
-def dereferenced(value: gdb.Value) -> gdb.Value:
-    reference = value.type.strip_typedefs().code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
-    return value.referenced_value() if reference else value
-
-
-INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_ENUM, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_CHAR)
 
 
 def locate(expression: str) -> Lvalue:

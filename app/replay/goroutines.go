@@ -1,0 +1,68 @@
+package replay
+
+import "context"
+
+// Goroutine is one live goroutine.
+type Goroutine struct {
+	ID      int
+	State   string // running, runnable, syscall or waiting
+	Reason  string // in the runtime's words, if it is waiting
+	Tid     int    // the thread that has it, or 0
+	Parent  int    // 0 before Go 1.21
+	Created *Frame // its go statement
+	Frames  []Frame
+	Objects []string // the channels or the lock that it waits on
+	Mutex   uint64   // the address of the sync.Mutex that it waits for, or 0
+	Timed   bool     // a timer will wake it
+}
+
+// User returns the innermost frame of the user's own code, or else the newest.
+func (g Goroutine) User() Frame {
+	for _, frame := range g.Frames {
+		if frame.User {
+			return frame
+		}
+	}
+	if len(g.Frames) == 0 {
+		return Frame{}
+	}
+	return g.Frames[0]
+}
+
+// Census is a page of a process's goroutines.
+type Census struct {
+	Goroutines []Goroutine
+	Total      int
+	System     int // the runtime's own, which were left out
+}
+
+// Goroutines returns count goroutines from position first on, in order of id.
+func (r *Replay) Goroutines(ctx context.Context, first, count int, system bool) (Census, error) {
+	return call[Census](ctx, r, "census.page", struct {
+		First  int  `json:"first"`
+		Count  int  `json:"count"`
+		System bool `json:"system"`
+	}{first, count, system})
+}
+
+// IsGo reports whether the process has a Go runtime with debug info.
+func (r *Replay) IsGo(ctx context.Context) (bool, error) {
+	return call[bool](ctx, r, "goroutines.is_go", none{})
+}
+
+// Goroutine returns the id of the goroutine that is running at the present stop, or 0 if there is none.
+func (r *Replay) Goroutine(ctx context.Context) (int, error) {
+	return call[int](ctx, r, "goroutines.running", map[string]int{"tid": r.Stop().Tid})
+}
+
+// GoStack is the stack of a goroutine. The runtime copies it elsewhere to resize it, and everything keeps its distance from the top.
+type GoStack struct {
+	G     uint64 // the runtime's structure for the goroutine, which Go code keeps in r14
+	Top   uint64
+	TopAt uint64 `json:"top_at"` // where that structure holds Top
+}
+
+// GoStackAt returns the goroutine's stack that holds an address, or nil.
+func (r *Replay) GoStackAt(ctx context.Context, address uint64) (*GoStack, error) {
+	return call[*GoStack](ctx, r, "goroutines.stack_at", map[string]uint64{"address": address})
+}
