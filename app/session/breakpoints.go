@@ -21,7 +21,7 @@ const maxWatchedBytes = 32
 type BreakpointRequest struct {
 	Ref
 	Location  string `json:"location" jsonschema:"A function, file:line or *address."`
-	Condition string `json:"condition,omitempty" jsonschema:"Stop only when this expression is true. It cannot call functions."`
+	Condition string `json:"condition,omitempty" jsonschema:"Stop only when this expression is true. As print takes it, but it cannot call the program's functions."`
 	Temporary bool   `json:"temporary,omitempty" jsonschema:"Delete it after its first hit."`
 }
 
@@ -59,7 +59,11 @@ func (m *Manager) SetBreakpoint(ctx context.Context, request BreakpointRequest) 
 		} else if len(result.Locations) < len(all) {
 			result.Note = fmt.Sprintf("It has %d locations, and these are the first. Name one with file:line to narrow it.", len(all))
 		}
-		return result, l.refreshPoints(ctx)
+		err = l.refreshPoints(ctx)
+		if point := l.point(result.BreakpointID); point != nil {
+			point.Condition = condition
+		}
+		return result, err
 	})
 }
 

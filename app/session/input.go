@@ -51,8 +51,11 @@ func nesting(text string) (deepest int) {
 var (
 	literals  = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'`)
 	callSites = regexp.MustCompile(`[$\w]+\s*\(`)
-	// gdb answers these itself: operators, and the members of standard containers that it has stand-ins for.
-	notCalls = []string{"sizeof", "alignof", "_Alignof", "typeof", "decltype", "size", "empty", "front", "back", "at", "get"}
+	// These are answered from memory: operators, Go's and Rust's own words, and the methods in the scripts' operations.py.
+	notCalls = strings.Fields(`sizeof alignof _Alignof typeof decltype len cap Some Ok Err
+		size length capacity empty is_empty front back first last at get count contains contains_key starts_with ends_with data c_str
+		value has_value unwrap unwrap_err expect is_some is_none is_ok is_err borrow borrow_mut lock read load deref
+		as_ref as_str as_slice as_deref as_bytes clone to_string`)
 )
 
 // Condition checks an optional condition. gdb cannot call a function while it runs backwards.
@@ -64,7 +67,7 @@ func Condition(text string) (string, error) {
 	for _, site := range callSites.FindAllString(literals.ReplaceAllString(text, `""`), -1) {
 		if name := strings.TrimRight(site, "( \t"); name[0] != '$' && !slices.Contains(notCalls, name) {
 			return "", fault.New(fault.Invalid, "A condition cannot call a function (%s).", name).
-				Then(`Compare variables and members instead; for C strings, use $_streq(text, "abc").`)
+				Then(`Compare variables and members instead; == compares strings too.`)
 		}
 	}
 	return text, err

@@ -57,6 +57,9 @@ func (m *Manager) Move(ctx context.Context, ref Ref, motion Motion) (Stop, error
 		if motion.Timeout == 0 {
 			motion.Timeout = motionTimeout
 		}
+		if err := l.leaveGoroutine(ctx, motion.Verb); err != nil {
+			return Stop{}, err
+		}
 		expected, err := l.expectedFrame(ctx, motion)
 		if err != nil {
 			return Stop{}, err

@@ -76,7 +76,10 @@ func (l *live) refreshPoints(ctx context.Context) error {
 
 func (p *Point) update(entry mi.Value) {
 	p.Enabled, p.Temporary = entry.Str("enabled") == "y", entry.Str("disp") == "del"
-	p.Condition, p.Ignore, p.Hits = entry.Str("cond"), entry.Int("ignore"), p.Earlier+entry.Int("times")
+	p.Ignore, p.Hits = entry.Int("ignore"), p.Earlier+entry.Int("times")
+	if condition := entry.Str("cond"); !strings.HasPrefix(condition, replay.ConditionStandIn) {
+		p.Condition = condition
+	}
 	p.Place, p.Script = locationsOf(entry)[0].Place, nil
 	for _, line := range entry.Get("script").Members {
 		p.Script = append(p.Script, line.Text)

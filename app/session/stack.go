@@ -14,6 +14,7 @@ const (
 	maxFrames     = 150
 	maxFullFrames = 50
 	localsInFrame = 4000 // bytes
+	pythonBudget  = 8000
 )
 
 // BacktraceRequest chooses frames.
@@ -41,6 +42,7 @@ type Frame struct {
 // Backtrace is part of the selected thread's stack, newest first.
 type Backtrace struct {
 	Frames []Frame `json:"frames"`
+	view.PythonStack
 	view.More
 }
 
@@ -56,6 +58,12 @@ func (m *Manager) Backtrace(ctx context.Context, request BacktraceRequest) (Back
 	}
 	return with(ctx, m, request.Ref, func(ctx context.Context, l *live) (Backtrace, error) {
 		stack, more, err := l.r.Stack(ctx, first, count, request.Full)
+		result, budget := Backtrace{}, view.Budget
+		if err == nil && first == 0 {
+			if result.PythonStack, err = l.r.PythonStack(ctx, request.Full, pythonBudget); len(result.PythonFrames) > 0 {
+				budget -= pythonBudget
+			}
+		}
 		var frames []Frame
 		for _, frame := range stack {
 			place, address := frame.Place(), view.Hex(frame.Address)
@@ -69,7 +77,7 @@ func (m *Manager) Backtrace(ctx context.Context, request BacktraceRequest) (Back
 			}
 			frames = append(frames, entry)
 		}
-		result := Backtrace{Frames: view.Fit(frames, view.Budget)}
+		result.Frames = view.Fit(frames, budget)
 		result.More = view.MoreAfter(first+len(result.Frames), more || len(result.Frames) < len(frames))
 		return result, err
 	})
@@ -84,7 +92,7 @@ type FrameRequest struct {
 // SelectFrame chooses the frame in which expressions are evaluated.
 func (m *Manager) SelectFrame(ctx context.Context, request FrameRequest) (UserFrame, error) {
 	return with(ctx, m, request.Ref, func(ctx context.Context, l *live) (UserFrame, error) {
-		site, err := l.choose(ctx, replay.Selection{Tid: l.Selection.Tid, Level: request.FrameNum})
+		site, err := l.choose(ctx, replay.Selection{Tid: l.Selection.Tid, Level: request.FrameNum, Goroutine: l.Selection.Goroutine})
 		return UserFrame{FrameNum: request.FrameNum, Site: site}, advise(err, "Call backtrace to see them.")
 	})
 }

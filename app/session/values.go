@@ -12,13 +12,13 @@ import (
 const (
 	maxListedValue = 1500
 	maxMatches     = 500
-	narrower       = "This is cut short. Print a member, an element such as v[1000], or a run such as v[1000]@50."
+	narrower       = "This is cut short. Call value_open for its parts a page at a time, or print one, such as v[1000]."
 )
 
 // PrintRequest is an expression to evaluate.
 type PrintRequest struct {
 	Ref
-	Expression string `json:"expression" jsonschema:"In the language of the selected frame: x, p->next, *p, v[3], a[10]@5, $rax."`
+	Expression string `json:"expression" jsonschema:"In the language of the selected frame: x, p->next, *p, v[3], m[\"key\"].field, len(m), a[10]@5, $rax."`
 }
 
 // Printed is an expression's value.
@@ -58,7 +58,7 @@ func (l *live) adviseScope(err error) error {
 		return advise(err, "That address is not mapped at this moment, or the expression assigns to it: a recording cannot be changed.")
 	case !strings.HasPrefix(message, "No symbol"):
 		return err
-	case l.Stop.UserFrame != nil && l.Selection.Level < l.Stop.UserFrame.FrameNum:
+	case l.Stop.UserFrame != nil && l.Selection.Goroutine == 0 && l.Selection.Level < l.Stop.UserFrame.FrameNum:
 		return advise(err, "The selected frame is in a library: call frame_select with frame_num %d for your own code.", l.Stop.UserFrame.FrameNum)
 	}
 	return advise(err, "Call locals to see what is in scope, or frame_select for another frame.")
