@@ -38,7 +38,15 @@ func (s *Service) CallTrace(ctx context.Context, request TraceRequest) (CallTrac
 	return fromSession(ctx, s, request.Ref, request.FrameNum, func(ctx context.Context, p standpoint) (CallTrace, error) {
 		trace, err := recall(ctx, s, ask(p.trace.ID, "call_trace", p.terms("", 0)), func() (CallTrace, error) {
 			t := &tracer{tid: p.selection.Tid, visits: map[uint64]int{}}
-			err := s.driveFrom(ctx, p, func(r *probe) error { return t.trace(r, p.selection.Level) })
+			err := s.driveFrom(ctx, p, func(r *probe) error {
+				if running, err := r.Goroutine(ctx); err != nil {
+					return err
+				} else if selected := p.selection.Goroutine; selected != 0 && selected != running {
+					return fault.New(fault.Invalid, "call_trace follows a thread, and goroutine %d is not running.", selected).
+						Then("Run back to a breakpoint in the function, with the condition $goroutine == %d, and ask there.", selected)
+				}
+				return t.trace(r, p.selection.Level)
+			})
 			if err != nil && ctx.Err() != nil && len(t.Steps) > 0 {
 				t.Ending, err = "The query was interrupted here.", nil
 			}

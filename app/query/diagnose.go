@@ -80,7 +80,7 @@ func (s *Service) investigate(ctx context.Context, f failure) (found finding, er
 	}
 	target, began := f.target(), time.Now()
 	err = s.drive(ctx, target, func(r *probe) error {
-		return (&examiner{probe: r, failure: f, finding: &found, Diagnosis: &found.Diagnosis}).examine()
+		return (&examiner{probe: r, failure: f, finding: &found, Diagnosis: &found.Diagnosis, hang: newHang()}).examine()
 	})
 	if err == nil {
 		s.lookAtHeap(ctx, target, &found, time.Since(began))
@@ -97,7 +97,7 @@ type examiner struct {
 	fault   *traces.Signal // the instruction's own signal, if the replay stands at one
 	tid     int            // the thread to show
 	frames  replay.Frames
-	waits   []WaitingThread // all of them, for a hang
+	hang
 	// astray says why the replay does not stand where the test failed, if it does not.
 	astray string
 	// complainer is the code that printed an exit's complaint. The replay stands there if atComplaint.
@@ -108,6 +108,11 @@ type examiner struct {
 func (e *examiner) examine() (err error) {
 	if err := e.goToFailure(); err != nil {
 		return err
+	}
+	if e.failure.isGoHang() {
+		if err := e.listGoroutines(); err != nil {
+			return err
+		}
 	}
 	e.tid = cmp.Or(e.tid, e.Stop().Tid)
 	stop := session.Stop{Reason: "moment", Signal: e.Signal}
@@ -129,6 +134,6 @@ func (e *examiner) examine() (err error) {
 	}
 	e.Failure = e.sentence()
 	stop.Description = e.Failure
-	e.finding.State = session.State{Stop: stop, Selection: replay.Selection{Tid: e.tid, Level: e.FrameNum}}
+	e.finding.State = session.State{Stop: stop, Selection: replay.Selection{Tid: e.tid, Level: e.FrameNum, Goroutine: e.goroutine}}
 	return e.suggest()
 }

@@ -68,6 +68,7 @@ type watcher struct {
 	integer    *shortcut    // how to show a plain number without gdb, which would take most of the time
 	bits       replay.Part  // if it is a bit-field
 	owner      *replay.Call // the call whose stack holds it, if the search keeps to that
+	goCall     *goCall      // that call, if its stack can move
 	value      []byte
 	shown      map[string]string // formatted values, by their bytes
 
@@ -137,6 +138,9 @@ func (w *watcher) begin(r *probe, wholeProcess bool) (err error) {
 		}
 		if call.Entry != 0 {
 			w.owner, span = &call, fmt.Sprintf("This call of %s, whose stack holds it.", call.Place().Function)
+			if w.goCall, err = r.goCallOf(call); err != nil {
+				return err
+			}
 		}
 	}
 	w.out.describe(func(h *heading) { h.Address, h.Note = view.Hex(w.memory.Start), cmp.Or(h.Note, span) })
@@ -177,7 +181,11 @@ func (w *watcher) admitGaps() {
 
 // enterOwner returns the start of the owning call, or zero if that was before a fork.
 func (w *watcher) enterOwner(r *probe, tid int) (moment.Moment, error) {
-	if err := r.enter(*w.owner, tid); err != nil || r.Stop().Start {
+	enter := func(r *probe) error { return r.enter(*w.owner, tid) }
+	if w.goCall != nil {
+		enter = w.goCall.enter
+	}
+	if err := enter(r); err != nil || r.Stop().Start {
 		return moment.Moment{}, err
 	}
 	here, err := r.Here()
@@ -205,18 +213,33 @@ func (w *watcher) watch(r *probe, l leg, from moment.Moment) (err error) {
 		return err
 	}
 	w.writers = map[uint64]*writer{}
+	if w.goCall != nil {
+		moved, err := w.goCall.follow(r)
+		if w.memory.Start += moved; err != nil {
+			return err
+		}
+	}
 	if w.value, err = r.Read(w.memory.Start, w.memory.Size); err != nil {
 		return err
 	}
 	ends := rsp.Traps{}
-	if w.owner != nil {
+	if w.goCall != nil {
+		ends = w.goCall.traps()
+	} else if w.owner != nil {
 		ends[rsp.At(w.owner.Return)] = rsp.Equals(rsp.RSP, w.owner.Base).String()
 	}
 	for {
 		traps := maps.Clone(ends)
 		traps[w.trap()] = ""
-		if stop, err := r.Run(replay.Forward, traps); err != nil || !stop.Watch {
+		stop, err := r.Run(replay.Forward, traps)
+		handled, ended := false, !stop.Watch
+		if err == nil && w.goCall != nil {
+			handled, ended, err = w.keepUp(r, stop)
+		}
+		if err != nil || ended {
 			return err
+		} else if handled {
+			continue
 		}
 		if read, err := w.passRead(r); err != nil {
 			return err

@@ -20,10 +20,11 @@ import (
 // probe is a spare replay during one query.
 type probe struct {
 	*replay.Replay
-	ctx     context.Context
-	sources *source.Finder
-	code    map[uint64]x86.Instruction
-	blamed  int // the level of a frame to take for the user's own, although a helper of theirs lies inside it; or 0
+	ctx       context.Context
+	sources   *source.Finder
+	code      map[uint64]x86.Instruction
+	blamed    int // the level of a frame to take for the user's own, although a helper of theirs lies inside it; or 0
+	goroutine int // to show in place of a thread, or 0
 }
 
 // instruction decodes the instruction at an address.

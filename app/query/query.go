@@ -43,7 +43,7 @@ type question struct {
 }
 
 // answerFormat is part of every key. Raise it when answers improve or change shape, and old ones are worked out again.
-const answerFormat = "2"
+const answerFormat = "3"
 
 func ask[Terms any](traceID, tool string, terms Terms) question {
 	encoded, _ := json.Marshal(terms) // only strings and numbers

@@ -183,6 +183,10 @@ func (m *writeUp) diagnosis(d Diagnosis) {
 	m.block("", listing)
 	m.block("Stack:", stack)
 	m.block("Locals:", locals)
+	m.list(len(d.Goroutines), func(i int) string {
+		g := d.Goroutines[i]
+		return fmt.Sprintf("Goroutine %d, in %s: %s", g.GoroutineID, code(g.Place.String()), plain(strings.TrimSpace(g.State+" "+g.WaitReason+" "+g.WaitsOn)))
+	})
 	m.list(len(d.Threads), func(i int) string {
 		t := d.Threads[i]
 		return fmt.Sprintf("Thread %d, in %s, %s", t.ThreadID, code(t.Place.String()), plain(t.Activity()))

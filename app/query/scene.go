@@ -16,6 +16,7 @@ const (
 	libraryFrames = 3
 	localsBudget  = 4000
 	stackBudget   = 4000
+	pythonBudget  = 2500
 	listingLine   = 200
 )
 
@@ -48,7 +49,7 @@ func (s *Service) Scene(ctx context.Context, sessionID, at string) (Scene, error
 
 // scene describes a thread here, with so many lines of source on each side. It leaves the user's frame selected.
 func (r *probe) scene(tid, margin int) (scene Scene, frames replay.Frames, err error) {
-	if _, err = r.Select(r.ctx, replay.Selection{Tid: tid}); err != nil {
+	if _, err = r.Select(r.ctx, replay.Selection{Tid: tid, Goroutine: r.goroutine}); err != nil {
 		return scene, nil, err
 	}
 	if scene.Site, _, frames, err = r.where(); err != nil {
@@ -62,11 +63,14 @@ func (r *probe) scene(tid, margin int) (scene Scene, frames replay.Frames, err e
 	if user.Level > 2*libraryFrames {
 		stack = slices.Delete(stack, libraryFrames, user.Level-libraryFrames)
 	}
-	if _, err = r.Select(r.ctx, replay.Selection{Tid: tid, Level: user.Level}); err != nil {
+	if _, err = r.Select(r.ctx, replay.Selection{Tid: tid, Level: user.Level, Goroutine: r.goroutine}); err != nil {
 		return scene, nil, err
 	}
 	locals, err := r.Variables(r.ctx, false)
 	if err != nil {
+		return scene, nil, err
+	}
+	if scene.PythonStack, err = r.PythonStack(r.ctx, true, pythonBudget); err != nil {
 		return scene, nil, err
 	}
 	here, err := r.Here()

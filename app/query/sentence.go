@@ -141,7 +141,7 @@ func (e *examiner) processSentence() string {
 	}
 	switch e.Kind {
 	case "hang":
-		return fmt.Sprintf("%s was still running when the recording was cut off: %s.", who, describeHang(e.waits, where))
+		return fmt.Sprintf("%s was still running when the recording was cut off: %s.", who, e.waits.describe(where))
 	case "exit":
 		return fmt.Sprintf("%s %s%s.", who, p.Ending(), e.exitDetail())
 	case "signal":
@@ -153,6 +153,9 @@ func (e *examiner) processSentence() string {
 			return fmt.Sprintf("%s got %s%s %s, and then %s from its handler.", who, traces.SignalName(got), e.faultDetail(), where, p.Ending())
 		}
 		return fmt.Sprintf("%s %s%s %s.", who, p.Ending(), e.faultDetail(), where)
+	}
+	if e.goroutine != 0 {
+		return fmt.Sprintf("Process %d (%s) hung, and Go ended it (%s): %s.", p.Pid, e.Command, strings.TrimSuffix(e.message(), "."), e.waits.describe(where))
 	}
 	verb := map[string]string{
 		"abort": "aborted", "assertion": "failed an assertion", "exception": "did not catch an exception thrown",

@@ -24,6 +24,7 @@ type Scene struct {
 	Locals  []view.Var        `json:"locals,omitempty"`
 	Listing []view.SourceLine `json:"listing,omitempty"`
 	Missing string            `json:"missing,omitempty" jsonschema:"why there is no listing: no debug info, or no source"`
+	view.PythonStack
 }
 
 // Diagnosis is what failed in a trace, and where.
@@ -45,12 +46,14 @@ type Diagnosis struct {
 	FaultAddress string          `json:"fault_address,omitempty"`
 	ExitCode     *int            `json:"exit_code,omitempty"`
 	Scene
-	Heap        string          `json:"heap,omitempty" jsonschema:"what happened to the heap block that held the bad value"`
-	Threads     []WaitingThread `json:"threads,omitempty" jsonschema:"for a hang"`
-	MoreThreads int             `json:"more_threads,omitempty" jsonschema:"how many were left out; threads_list has them all"`
-	Output      []string        `json:"output" jsonschema:"the last lines of stdout and stderr"`
-	Others      []string        `json:"other_failures,omitempty"`
-	Warnings    []string        `json:"warnings,omitempty" jsonschema:"how recording changed the run, and what may disturb its replay"`
+	Heap           string             `json:"heap,omitempty" jsonschema:"what happened to the heap block that held the bad value"`
+	Threads        []WaitingThread    `json:"threads,omitempty" jsonschema:"for a hang"`
+	MoreThreads    int                `json:"more_threads,omitempty" jsonschema:"how many were left out; threads_list has them all"`
+	Goroutines     []WaitingGoroutine `json:"goroutines,omitempty" jsonschema:"for a hung Go program, the most telling first; the first is selected"`
+	MoreGoroutines int                `json:"more_goroutines,omitempty" jsonschema:"how many were left out; goroutines_list has them all"`
+	Output         []string           `json:"output" jsonschema:"the last lines of stdout and stderr"`
+	Others         []string           `json:"other_failures,omitempty"`
+	Warnings       []string           `json:"warnings,omitempty" jsonschema:"how recording changed the run, and what may disturb its replay"`
 
 	Next         view.Call   `json:"next"`
 	Alternatives []view.Call `json:"alternatives,omitempty"`

@@ -34,6 +34,9 @@ func (e *examiner) suggest() error {
 	case e.astray != "" || (e.failure.Test != nil && e.failure.Test.Manner == verdict.Overruled) || (!user.User && e.Kind == "exit"):
 		e.Next = view.Call{Tool: "output", Why: "To read all that it printed."}
 		return nil
+	case e.goroutine != 0:
+		e.Next = view.Call{Tool: "backtrace", Why: "To see how this goroutine came to be here. goroutine_select shows the others."}
+		return nil
 	case !user.User: // missing says whether building with -g would help
 		e.Next = view.Call{Tool: "backtrace", Why: "To see the whole stack. None of it is code of your own with debug info."}
 	case e.Kind == "hang":
