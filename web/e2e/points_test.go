@@ -13,6 +13,7 @@ func TestBreakpointsFromSettingToDeleting(t *testing.T) {
 	s.call("handle_signal", args{"signal": "usr1", "stop": false})
 	expect(t, s.call("continue"), "breakpoint_id", 2)
 	equal(t, s.print("i"), "7")
+	contains(t, s.raw("info breakpoints").Str("output"), "only if i == 7 (target evals)")
 	expect(t, s.call("breakpoint_list"),
 		"breakpoints.0.enabled", false, "breakpoints.0.hit_count", 1, "breakpoints.0.condition", nil, "breakpoints.0.type", "breakpoint",
 		"breakpoints.1.condition", "i == 7", "breakpoints.1.line", s.line(t, "// loop"), "breakpoints.1.number", 2)

@@ -163,6 +163,10 @@ func TestPytest(t *testing.T) {
 	expect(t, d, "kind", "signal", "test", "test_fast.py::test_first", "line", s.line(t, "PyList_GET_ITEM"))
 	s, d = pytest("positive")
 	expect(t, d, "kind", "assertion", "test", "test_fast.py::test_positive", "line", s.line(t, "assert(value"))
+	const order = `{'café': [1.5, None, True], 'ids': (1180591620717411303424, b'x'), 3: {4}}`
+	expect(t, d, "python_frames.0.function", "test_positive", "python_frames.0.line", 14, "python_frames.0.locals.0.value", order)
+	expect(t, s.call("backtrace"), "python_frames.1.function", "pytest_pyfunc_call")
+	s.prints("number", "-3", `order["café"][-1]`, "True", "len(order)", "3")
 	_, d = pytest("half")
 	expect(t, d, "kind", "test", "test", "test_fast.py::test_half", "line", 5, "actual", "15", "expected", "16", "next.tool", "output")
 	contains(t, d.Str("failure"), "pure Python")

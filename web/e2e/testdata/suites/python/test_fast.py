@@ -10,4 +10,5 @@ def test_first() -> None:
 
 
 def test_positive() -> None:
-    fast.positive(-1)
+    order = {"café": [1.5, None, True], "ids": (2**70, b"x"), 3: {4}}
+    fast.positive(-len(order))
