@@ -47,7 +47,7 @@ func (r *Report) add(name string, optional bool, err error, detail string) (ok b
 func (r *Report) addCounter(ctx context.Context, h *Host, box *sandbox.Sandbox, counter Counter, optional bool) (ok bool) {
 	found, err := h.tryReliably(ctx, box, counter)
 	detail := append([]string{"A program was recorded and replayed."}, found.warnings...)
-	if counter == Hardware && found.unbuffered {
+	if found.bufferFailed {
 		detail = append(detail, withoutBuffer.Error())
 	}
 	return r.add(string(counter)+" counter", optional, err, strings.Join(detail, " "))

@@ -63,12 +63,26 @@ func TestRRsDoubtsAreKept(t *testing.T) {
 	}
 }
 
-func TestHardwareIsTriedWithoutTheBuffer(t *testing.T) {
+func TestACounterIsTriedWithoutTheBuffer(t *testing.T) {
 	h, box := standIn(t, `case "$*" in *--no-syscall-buffer*) ;; *" record "*)
 		echo "rr needs /proc/sys/kernel/perf_event_paranoid <= 1, but it is 2." >&2; exit 1;; esac`)
 	found, err := h.tryHardware(t.Context(), box)
 	if h.remember(Hardware, found); err != nil || !unbuffered(h, Hardware) {
 		t.Errorf("%+v, %v", found, err)
+	}
+	h.buffered = true
+	if err := h.chooseCounter(t.Context(), box, "software"); err != nil || !unbuffered(h, Software) || !strings.Contains(h.Reason, "more slowly") {
+		t.Errorf("%s, %v", h.Reason, err)
+	}
+}
+
+func TestTheSettingChoosesTheSoftwareCountersBuffer(t *testing.T) {
+	for _, wanted := range []bool{true, false} {
+		h, box := standIn(t, "")
+		h.buffered = wanted
+		if err := h.chooseCounter(t.Context(), box, "software"); err != nil || unbuffered(h, Software) == wanted || strings.Contains(h.Reason, "buffer") {
+			t.Errorf("wanted %t: %+v, %s, %v", wanted, h.verdicts, h.Reason, err)
+		}
 	}
 }
 

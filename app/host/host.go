@@ -32,7 +32,7 @@ type Host struct {
 
 	rr        string // its path in a sandbox
 	microarch string
-	buffered  bool // the software counter records with rr's system call buffer
+	buffered  bool // the software counter may record with rr's system call buffer
 
 	mutex      sync.Mutex
 	verdicts   map[Counter]verdict
@@ -42,8 +42,9 @@ type Host struct {
 
 // verdict is what the probe of a working counter found.
 type verdict struct {
-	unbuffered bool // recordings go without rr's system call buffer
-	warnings   []string
+	unbuffered   bool // recordings go without rr's system call buffer
+	bufferFailed bool // and not by choice
+	warnings     []string
 }
 
 // RR returns the command line that runs rr in a sandbox of the appliance's root, whatever its PATH.

@@ -104,7 +104,7 @@ func (h *Host) chooseCounter(ctx context.Context, box *sandbox.Sandbox, setting 
 	}
 	err := h.Check(ctx, box, h.Counter)
 	h.Warnings = h.WarningsOf(h.Counter)
-	if found, _ := h.verdictOn(h.Counter); h.Counter == Hardware && found.unbuffered {
+	if found, _ := h.verdictOn(h.Counter); found.bufferFailed {
 		h.Reason += " " + withoutBuffer.Error()
 	}
 	return err
@@ -122,7 +122,7 @@ func (h *Host) tryReliably(ctx context.Context, box *sandbox.Sandbox, counter Co
 // try records a program and replays it.
 func (h *Host) try(ctx context.Context, box *sandbox.Sandbox, counter Counter) (verdict, error) {
 	if counter == Software {
-		return h.recordAndReplay(ctx, box, Software, !h.buffered)
+		return h.trySoftware(ctx, box)
 	}
 	if err := openCounter(ctx, box); err != nil {
 		return verdict{}, err
@@ -130,14 +130,27 @@ func (h *Host) try(ctx context.Context, box *sandbox.Sandbox, counter Counter) (
 	return h.tryHardware(ctx, box)
 }
 
-// tryHardware prefers the system call buffer, which before Linux 6.10 needs a perf_event_paranoid of 1 or less.
+func (h *Host) trySoftware(ctx context.Context, box *sandbox.Sandbox) (verdict, error) {
+	if !h.buffered {
+		return h.recordAndReplay(ctx, box, Software, true)
+	}
+	return h.preferBuffer(ctx, box, Software)
+}
+
 func (h *Host) tryHardware(ctx context.Context, box *sandbox.Sandbox) (verdict, error) {
 	if onlyEfficiencyCores() {
 		return verdict{}, efficiencyCore
 	}
-	found, err := h.recordAndReplay(ctx, box, Hardware, false)
+	return h.preferBuffer(ctx, box, Hardware)
+}
+
+// preferBuffer does without the system call buffer only if it must. With either counter the buffer
+// opens a perf event, which before Linux 6.10 needs a perf_event_paranoid of 1 or less.
+func (h *Host) preferBuffer(ctx context.Context, box *sandbox.Sandbox, counter Counter) (verdict, error) {
+	found, err := h.recordAndReplay(ctx, box, counter, false)
 	if err != nil && ctx.Err() == nil {
-		return h.recordAndReplay(ctx, box, Hardware, true)
+		found, err = h.recordAndReplay(ctx, box, counter, true)
+		found.bufferFailed = true
 	}
 	return found, err
 }
