@@ -110,7 +110,7 @@ func (e *examiner) examine() (err error) {
 		return err
 	}
 	if e.failure.isGoHang() {
-		if err := e.listGoroutines(); err != nil {
+		if err := e.examineGoHang(); err != nil {
 			return err
 		}
 	}

@@ -30,7 +30,8 @@ const (
 )
 
 var futexKind = regexp.MustCompile(
-	`pthread_(mutex|cond|rwlock|barrier|once)|sem_(?:timed|clock)?wait|std::sys.*::(Mutex|RwLock|Condvar)>?::(?:lock|read|write|wait)\w*|std::sync::mp[ms]c::`)
+	`pthread_(mutex|cond|rwlock|barrier|once)|sem_(?:timed|clock)?wait|std::sys.*::(Mutex|RwLock|Condvar)>?::(?:lock|read|write|wait)\w*|std::sync::mp[ms]c::` +
+		`|__future_base|std::thread::scoped::scope`)
 
 // futexWait is a thread that is blocked in the futex system call.
 type futexWait struct {
@@ -63,6 +64,10 @@ func (e *examiner) waitsOnFutex(w *wait, tid int, args [6]uint64) error {
 		w.what = fmt.Sprintf("the %s %s", kind, f.name)
 	case strings.HasPrefix(f.call, "sem_"):
 		w.what = "the semaphore " + f.name
+	case f.call == "__future_base":
+		w.what = "a future's result"
+	case strings.HasSuffix(f.call, "::scope"):
+		w.kind, w.what = forEnd, "the end of the threads of its scope"
 	case f.call != "":
 		w.what = "the other end of a channel"
 	case joined != 0: // a joiner waits while the word still holds the other's thread id
@@ -81,7 +86,7 @@ func (e *examiner) identifyFutex(f *futexWait, tid int) (kind string, err error)
 	if _, err := e.Select(e.ctx, replay.Selection{Tid: tid}); err != nil {
 		return "", err
 	}
-	name, err := e.NameOf(e.ctx, f.address, 4)
+	name, err := e.LockName(e.ctx, f.address)
 	if err != nil {
 		return "", err
 	}
@@ -209,6 +214,7 @@ func (e *examiner) addSignaller(w *wait, waited condvar, since int64) (err error
 		return err
 	}
 	if found, err := e.backTo(anyThread, traps); err != nil || !found {
+		w.what += ", which nothing in this process has signalled"
 		return err
 	}
 	site, _, _, err := e.where()

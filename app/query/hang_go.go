@@ -14,22 +14,40 @@ import (
 
 const (
 	goroutinesBudget = 6000
-	// maxGoroutines is how many, from the oldest, a diagnosis looks at.
-	maxGoroutines = 1000
-	goroutinePage = 100
+	// A diagnosis looks at so many pages, from the oldest goroutine on. A page of unlike stacks is shorter.
+	goroutinePages = 10
+	goroutinePage  = 1000
+	// A writer that waits takes this from an RWMutex's count of readers.
+	rwmutexMaxReaders = 1 << 30
 )
 
 // WaitingGoroutine is one goroutine of a hung process.
 type WaitingGoroutine struct {
 	session.Goroutine
-	HeldBy int `json:"held_by,omitempty" jsonschema:"the goroutine_id that holds the mutex"`
+	HeldBy int `json:"held_by,omitempty" jsonschema:"the goroutine_id that holds the lock"`
 	Alike  int `json:"alike,omitempty" jsonschema:"how many more wait in the same way on the same line"`
 }
 
 // isGoHang reports whether Go's runtime or its test runner ended the process because it hung.
 func (f failure) isGoHang() bool {
-	return f.Report.Runtime == verdict.Go &&
-		(strings.Contains(f.Report.Message, "all goroutines are asleep") || strings.HasPrefix(f.Report.Message, "test timed out"))
+	return f.Report.Runtime == verdict.Go && (f.allAsleep() || strings.HasPrefix(f.Report.Message, "test timed out"))
+}
+
+func (f failure) allAsleep() bool {
+	return strings.Contains(f.Report.Message, "all goroutines are asleep")
+}
+
+// examineGoHang lists the goroutines as they were when Go gave up. Where the last one parks, it is still running.
+func (e *examiner) examineGoHang() error {
+	if isGo, err := e.IsGo(e.ctx); err != nil || !isGo {
+		return err
+	}
+	if e.failure.allAsleep() {
+		if err := e.goToOutput(e.failure.Report.At); err != nil {
+			return err
+		}
+	}
+	return e.listGoroutines()
 }
 
 // listGoroutines finds what each goroutine waits on, and chooses the one to show. It finds none unless one is in the user's code.
@@ -44,8 +62,8 @@ func (e *examiner) listGoroutines() error {
 	}
 	for _, g := range all {
 		w := goroutineWait(g)
-		if w.site = e.sources.Site(g.User().Place()); g.Mutex != 0 {
-			holders, err := e.holdersOf(lockWord{g.Mutex, func(word uint32) int { return int(word & 1) }}, func() (int, error) { return e.probe.Goroutine(e.ctx) })
+		if w.site = e.sources.Site(g.User().Place()); w.kind == forLock {
+			holders, err := e.goHolders(g, all)
 			if err != nil {
 				return err
 			}
@@ -73,13 +91,32 @@ func (e *examiner) listGoroutines() error {
 	return nil
 }
 
+// goHolders returns the goroutines in the way of one that waits for a lock.
+func (e *examiner) goHolders(g replay.Goroutine, all []replay.Goroutine) ([]holder, error) {
+	who := func() (int, error) { return e.probe.Goroutine(e.ctx) }
+	if g.Mutex != 0 {
+		return e.holdersOf(lockWord{g.Mutex, func(word uint32) int { return int(word & 1) }}, who)
+	}
+	readers, err := e.holdersOf(lockWord{g.Readers, func(word uint32) int { return int(word % rwmutexMaxReaders) }}, who)
+	readers = slices.Clone(readers)
+	for _, other := range all { // a reader counts itself before it waits
+		if other.Readers != g.Readers || other.Mutex == 0 {
+			continue
+		}
+		if at := slices.IndexFunc(readers, func(h holder) bool { return h.id == other.ID }); at >= 0 {
+			readers = slices.Delete(readers, at, at+1)
+		}
+	}
+	return readers, err
+}
+
 func (e *examiner) goroutines() (all []replay.Goroutine, total int, err error) {
 	more, err := e.IsGo(e.ctx)
-	for more && err == nil {
+	for pages := 0; more && err == nil && pages < goroutinePages; pages++ {
 		var census replay.Census
 		census, err = e.probe.Goroutines(e.ctx, len(all), goroutinePage, false)
 		all, total = append(all, census.Goroutines...), census.Total
-		more = len(census.Goroutines) > 0 && len(all) < min(total, maxGoroutines)
+		more = len(census.Goroutines) > 0 && len(all) < total
 	}
 	return all, total, err
 }
@@ -96,6 +133,8 @@ func goroutineWait(g replay.Goroutine) wait {
 		w.kind, w.what = notWaiting, running
 	case g.Timed || g.Reason == "IO wait":
 		w.kind = forOutside
+	case g.Readers != 0:
+		w.kind, w.what = forLock, "the RWMutex "+g.Objects[0]
 	case g.Mutex != 0:
 		w.kind, w.what = forLock, "the mutex "+g.Objects[0]
 	case g.Reason == "sync.WaitGroup.Wait" || slices.ContainsFunc(g.Frames, waitsForTest):

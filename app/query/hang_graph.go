@@ -37,11 +37,11 @@ type wait struct {
 // waits are those of all threads, or of all goroutines.
 type waits struct {
 	noun string
-	all  []wait
+	all  []wait // in order of id
 }
 
 func (w waits) of(id int) *wait {
-	if at := slices.IndexFunc(w.all, func(one wait) bool { return one.id == id }); at >= 0 {
+	if at, found := slices.BinarySearchFunc(w.all, id, func(one wait, id int) int { return one.id - id }); found {
 		return &w.all[at]
 	}
 	return nil

@@ -13,6 +13,7 @@ type Goroutine struct {
 	Frames  []Frame
 	Objects []string // the channels or the lock that it waits on
 	Mutex   uint64   // the address of the sync.Mutex that it waits for, or 0
+	Readers uint64   // the address of the count of readers in the sync.RWMutex that it waits for, or 0
 	Timed   bool     // a timer will wake it
 }
 
@@ -36,7 +37,7 @@ type Census struct {
 	System     int // the runtime's own, which were left out
 }
 
-// Goroutines returns count goroutines from position first on, in order of id.
+// Goroutines returns up to count goroutines from position first on, in order of id.
 func (r *Replay) Goroutines(ctx context.Context, first, count int, system bool) (Census, error) {
 	return call[Census](ctx, r, "census.page", struct {
 		First  int  `json:"first"`

@@ -43,6 +43,11 @@ func (r *Replay) PythonStack(ctx context.Context, withLocals bool, budget int) (
 	return stack, err
 }
 
+// LockName names the lock or condition variable that holds an address, as the selected thread's own code would, or returns "".
+func (r *Replay) LockName(ctx context.Context, address uint64) (string, error) {
+	return call[string](ctx, r, "names.lock_name", map[string]uint64{"address": address})
+}
+
 // setCondition gives a breakpoint a condition as print would read it.
 func (r *Replay) setCondition(ctx context.Context, number int, condition string) error {
 	_, err := call[none](ctx, r, "conditions.attach", struct {

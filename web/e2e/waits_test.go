@@ -43,7 +43,13 @@ func TestHangsSayWhoWaitsForWhom(t *testing.T) {
 
 func TestGoroutinesOfAHungProgram(t *testing.T) {
 	t.Parallel()
-	s, d := buildBugs(t, "hangs.go", "-race=false").record(t, "", args{"timeout": 3}).diagnose(t)
+	program := buildBugs(t, "hangs.go", "-race=false")
+	s, d := program.record(t, "rereads").diagnose(t)
+	expect(t, d, "line", s.line(t, "// reads again"), "goroutines.0.held_by", d.Int("goroutines.1.goroutine_id"), "goroutines.1.held_by", 1,
+		"goroutines.2.waits_on", "jobs", "goroutines.2.alike", 1199)
+	contains(t, d.Str("failure"), "deadlocked", "the RWMutex table, held by goroutine 1 since main.rereads at "+s.at(t, "// reads first"))
+
+	s, d = program.record(t, "", args{"timeout": 3}).diagnose(t)
 	blocked := s.line(t, "// waits for the other's")
 	first, second := d.Int("goroutines.0.goroutine_id"), d.Int("goroutines.1.goroutine_id")
 	expect(t, d, "kind", "hang", "line", blocked, "goroutines.0.held_by", second, "goroutines.1.held_by", first, "goroutines.1.line", blocked,

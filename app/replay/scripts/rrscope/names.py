@@ -1,19 +1,23 @@
 """Names for addresses."""
 
+import collections
 import contextlib
 import itertools
 import re
+from collections.abc import Iterator
 
 import gdb
 
-from . import frames, golang, shapes, values
+from . import frames, golang, languages, shapes, values
 
 FRAMES_SEARCHED = 12
+OBJECTS_SEARCHED = 200
+LIBRARY_TYPES = ("std::", "alloc::", "core::")
 
 
 def member_path(kind: gdb.Type, offset: int, size: int) -> str:
     kind = kind.strip_typedefs()
-    if str(kind.unqualified()).startswith(("std::", "alloc::", "core::")) or (kind.name or "").startswith("sync."):
+    if str(kind.unqualified()).startswith(LIBRARY_TYPES) or (kind.name or "").startswith("sync."):
         return ""
     if kind.code == gdb.TYPE_CODE_ARRAY and kind.target().sizeof >= size:
         index, offset = divmod(offset, kind.target().sizeof)
@@ -67,6 +71,49 @@ def name_of(address: int, size: int) -> str:
             with contextlib.suppress(gdb.error, RuntimeError):
                 if name := match(symbol, symbol.value(frame), address, size):
                     return name if frame.language() in ("c", "c++") else name.replace("->", ".")
+    return ""
+
+
+def reachable(roots: list[tuple[str, gdb.Value]]) -> Iterator[tuple[str, gdb.Value]]:
+    """The objects that variables lead to through members, pointers and smart pointers, nearest first, each with the text before its members."""
+    queue = collections.deque((name, ".", value) for name, value in roots)
+    while queue:
+        path, joiner, value = queue.popleft()
+        with contextlib.suppress(gdb.error, RuntimeError, ValueError):
+            value = shapes.dereferenced(value)
+            yield path + joiner, value
+            held = value.dereference() if shapes.code_of(value) == gdb.TYPE_CODE_PTR else languages.inner(value)
+            if held is not None:
+                queue.append((path, "->" if gdb.current_language() in ("c", "c++") else ".", held))
+            elif not shapes.name_of(value.type).startswith(LIBRARY_TYPES):
+                fields = [field for field in shapes.fields_of(value.type) if field.name and not field.artificial]
+                queue.extend((path, joiner, value[f]) if f.is_base_class else (path + joiner + f.name, ".", value[f]) for f in fields)
+
+
+def lock_name(address: int) -> str:
+    """Threads mostly share a lock through a smart pointer, which name_of does not follow."""
+    if name := name_of(address, 4):
+        return name
+    before = gdb.selected_frame()
+    try:
+        own = (frame for frame in itertools.islice(frames.walk(), 2 * FRAMES_SEARCHED) if frames.describe(frame)["user"])
+        return next(filter(None, (path_from(frame, address) for frame in own)), "")
+    finally:
+        before.select()
+
+
+def path_from(frame: gdb.Frame, address: int) -> str:
+    frame.select()  # for its language
+    roots = []
+    for symbol in values.symbols(frame):
+        with contextlib.suppress(gdb.error, RuntimeError, ValueError):
+            roots.append((symbol.name, values.value_of(symbol, frame)))
+    for path, value in itertools.islice(reachable(roots), OBJECTS_SEARCHED):
+        offset = address - int(value.address or 0)
+        if value.address is not None and 0 <= offset < value.type.sizeof:
+            member = member_path(value.type, offset, 4)
+            name = path + member[1:] if member.startswith(".") else re.sub(r"(\.|->)$", "", path) + member
+            return re.sub(r"\.__(?=\d)", ".", name)
     return ""
 
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"sync"
 	"time"
 )
@@ -18,7 +19,26 @@ func transfer(from, to *account, both *sync.WaitGroup, done chan bool) {
 	done <- true
 }
 
+// rereads takes a read lock again behind a writer, among many idle workers. Nothing else runs, so Go notices.
+func rereads() {
+	jobs := make(chan int)
+	for range 1200 {
+		go func() { <-jobs }()
+	}
+	table := new(sync.RWMutex)
+	table.RLock() // reads first
+	go func() { table.Lock() }()
+	for table.TryRLock() {
+		table.RUnlock()
+		time.Sleep(time.Millisecond)
+	}
+	table.RLock() // reads again
+}
+
 func main() {
+	if os.Args[1] == "rereads" {
+		rereads()
+	}
 	go func() {
 		for range time.Tick(300 * time.Millisecond) {
 		}
