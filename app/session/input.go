@@ -49,13 +49,14 @@ func nesting(text string) (deepest int) {
 }
 
 var (
-	literals  = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'`)
+	// A variant of a Rust enum, such as Kind::Named, is a literal too.
+	literals  = regexp.MustCompile(`\b[A-Z]\w*::[A-Z]\w*|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'`)
 	callSites = regexp.MustCompile(`[$\w]+\s*\(`)
 	// These are answered from memory: operators, Go's and Rust's own words, and the methods in the scripts' operations.py.
-	notCalls = strings.Fields(`sizeof alignof _Alignof typeof decltype len cap Some Ok Err
+	notCalls = strings.Fields(`sizeof alignof _Alignof typeof decltype len cap string Some Ok Err
 		size length capacity empty is_empty front back first last at get count contains contains_key starts_with ends_with data c_str
 		value has_value unwrap unwrap_err expect is_some is_none is_ok is_err borrow borrow_mut lock read load deref
-		as_ref as_str as_slice as_deref as_bytes clone to_string`)
+		as_ref as_str as_slice as_deref as_bytes clone to_string top find end Load`)
 )
 
 // Condition checks an optional condition. gdb cannot call a function while it runs backwards.

@@ -51,6 +51,10 @@ func TestCxxValuesAsTyped(t *testing.T) {
 		`shelves["top"][0].name == "gear"`, "true", `shelves["top"].front().flag + 1`, "6", "grid[{1, 2}]", "120 'x'",
 		"queue[150]", "49", "queue.size()", "200", "chain[1]", "5", "primes.contains(4)", "false", "bits[1]", "true",
 		"shared->name[1]", "111 'o'", "!none", "true", "*maybe", "9", "found->second", "3", "stock.count(-9) && stock[-9] > 0", "false")
+	s.prints(`shelves.find("top")->second.size()`, "1", `counts.find("cog") == counts.end()`, "true", "std::get<1>(triple)", `"two"`,
+		"pile.top()", "2", "hits == 3", "true", `words["a key of some length 77"]`, "77", `words["0"]`, "0")
+	contains(t, s.print("*shape"), "side = 4")
+	s.fails("cannot call a function (Item::Count)", "breakpoint_set", args{"location": "stocked", "condition": "Item::Count() > 1"})
 	for expression, says := range map[string]string{
 		"stock[5000]": "no entry for 5000", "queue[200]": "out of range", "counts[3]": "another type", "none->id": "null here",
 		"stock.bucket_count()": "value_open", "$zmm0": "$ymm0 is its low half", "$zmm0.v16_int32": "AVX-512", "$nonsense": "not a register",
@@ -80,13 +84,18 @@ func TestCxxValuesAsTyped(t *testing.T) {
 func TestRustValuesAsTyped(t *testing.T) {
 	t.Parallel()
 	s := recorded(t, "values/collections.rs").open(t)
-	s.stopsWhen("// pricing", `name == "nope" && menu.len() == 2`)
+	s.stopsWhen("// pricing", `name == "nope" && menu.len() == 2 && menu["tea"].discount == Discount::Percent(10)`)
 	s.prints("name", `"nope"`, `menu["tea"].cents`, "320")
 	s.runTo("// ready")
 	s.prints("all[2].unwrap()", "405", "all[1] == None", "true", "all[0] == Some(320)", "true", "slice[1].0", "405",
 		`menu["jam"].note.unwrap()`, `"sweet"`, `menu.get("jam").unwrap().discount.cents`, "5", "squares[&150]", "22500",
 		`seen.contains("a")`, "true", "ring", "VecDeque(size=3) = {1, 2, 3}", "shared.borrow()[0].0", "1",
 		"locked.lock().unwrap().cents", "7", "failed.unwrap_err()", `"boom"`)
+	s.prints("all", "Vec(size=3) = {Some(320), None, Some(405)}", "label", `"shared"`, "path", `"/a/b"`, "label[1..3]", `"ha"`,
+		"locked", "Arc(strong=1, weak=0) = Mutex(collections::Item {cents: 7, discount: collections::Discount::Percent(1), note: None})",
+		`menu["tea"].discount == Discount::Percent(10)`, "true", `menu["jam"].discount == Discount::Percent(10)`, "false", "sizes[&Size::Large]", "2",
+		`menu.get("nope").is_none()`, "true", "squares.get(&3) == Some(&9)", "true", "squares.get(&999) == None", "true")
+	contains(t, s.print("cause"), "ParseIntError", "InvalidDigit")
 	s.fails("is None here", "print", args{"expression": "all[1].unwrap()"})
 	s.opensDown("menu", 3)
 	origin := s.call("value_origin", args{"expression": "all[2]"})
@@ -101,7 +110,7 @@ func TestGoValuesAsTyped(t *testing.T) {
 	const condition = `err != nil && len(m) == 1 && total == 12`
 	hits := s.call("calls", args{"location": s.at(t, "// stocking"), "condition": condition, "print": []string{`m["nut"].Qty`}})
 	expect(t, hits, "total", 1, "hits.0.args.name", `"bolt"`)
-	s.stopsWhen("// stocking", condition)
+	s.stopsWhen("// stocking", "(err == fs.ErrClosed) != false")
 	s.prints("name", `"bolt"`)
 
 	s.runTo("// moved")
@@ -118,6 +127,9 @@ func TestGoValuesAsTyped(t *testing.T) {
 		"squares[-1] == 0", "true", "grid", `map[main.point]string{{x: 1, y: 2}: "x"}`, "empty", "nil", "none == nil", "true",
 		"err.msg", `"loading: boom"`, "path.(*fs.PathError).Op", `"open"`, "things[1]", "int(7)", "things[3].(point).y", "4",
 		"ch", "chan int{7, 8} (len 2, cap 3)", "escaped + total", "17")
+	s.prints("(total == 13) == false", "true", "raw", `[]uint8("bytes")`, "string(raw)[1:3]", `"yt"`, "path.Err == fs.ErrExist", "true",
+		"things[4].([]int)[0]", "1", `wide["w"]`, "{cells: {"+strings.Repeat("0, ", 19)+"9}}", "when", "time.Time(2023-11-14T22:13:20.5Z)", "pause", "1500000000 (1.5s)")
+	contains(t, s.print("mover"), "<main.moves>")
 	contains(t, s.print("err"), `&fmt.wrapError{msg: "loading: boom"`, `&errors.errorString{s: "boom"}`)
 	contains(t, s.call("locals").Text, `"name":"escaped","value":"5","type":"int"`)
 	s.fails("holds a *fs.PathError", "print", args{"expression": "path.(*Item)"})

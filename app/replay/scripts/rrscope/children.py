@@ -15,7 +15,7 @@ GLIMPSE = values.Limits(elements=6, characters=100, depth=2)
 MAX_KEY = 200
 
 # A part's name, the expression for it, and its value.
-type Part = tuple[str, str, gdb.Value]
+Part = tuple[str, str, gdb.Value]
 
 
 class Child(TypedDict):

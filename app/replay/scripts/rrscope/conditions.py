@@ -4,14 +4,16 @@ import re
 
 import gdb
 
-from . import operations, printers, shapes, tokens, values
+from . import golang, operations, printers, shapes, tokens, values
 
 # What gdb would take for unknown names. Without them it can still check a condition's own names.
 OWN_WORDS = {
-    r"\b(len|cap|Some|Ok|Err)\s*\(|\$(item|key)\s*\(": "(",
+    r"\b(std::)?get<\d+>": "",
+    r"\b(len|cap|string|Some|Ok|Err)\s*\(|\$(item|key)\s*\(": "(",
     r"\b(nil|None|NULL|nullptr|errno)\b|\$goroutine\b": "0",
     r"\.\([^()]*\)": "",
 }
+RUST_VARIANT = re.compile(r"\b(\w+::)*[A-Z]\w*::[A-Z]\w*(\s*\()?")
 LITERAL = re.compile(r'"(\\.|[^"\\])*"|`[^`]*`')
 
 _conditions: list[str] = []
@@ -58,8 +60,8 @@ def compiles(point: gdb.Breakpoint, condition: str) -> bool:
     return bool(point.locations) or not re.search(r"[\[(]", condition)
 
 
-def is_go(point: gdb.Breakpoint) -> bool:
-    return any(location.source and location.source[0].endswith(".go") for location in point.locations)
+def is_in(point: gdb.Breakpoint, extension: str) -> bool:
+    return any(location.source and location.source[0].endswith(extension) for location in point.locations)
 
 
 def attach(number: int, condition: str, force: bool) -> None:
@@ -67,14 +69,23 @@ def attach(number: int, condition: str, force: bool) -> None:
     printers.load_all()
     point = next(point for point in gdb.breakpoints() if point.number == number)
     plain = without_own_words(condition)
-    if not force and is_go(point):
+    if not force and is_in(point, ".go"):
         check_go_names(point, plain)
     elif not force:
-        gdb.execute(f"condition {number} {plain}", to_string=True)
-    if plain != condition or not compiles(point, condition):
+        check_names(point, plain)
+    # gdb's Go parser gives true and false no particular value.
+    if plain != condition or (is_in(point, ".go") and re.search(r"\b(true|false)\b", plain)) or not compiles(point, condition):
         _conditions.append(condition)
         condition = f"$_rrscope_holds({len(_conditions) - 1})"
     gdb.execute(f"condition -force {number} {condition}", to_string=True)
+
+
+def check_names(point: gdb.Breakpoint, condition: str) -> None:
+    if is_in(point, ".rs"):
+        condition = RUST_VARIANT.sub(lambda found: found[2] or "0", condition)
+    elif call := next((found[0] for found in RUST_VARIANT.finditer(condition) if found[2]), None):
+        raise shapes.Unshown(f"A condition cannot call a function ({call.rstrip('( ')}). Compare variables and members instead.")
+    gdb.execute(f"condition {point.number} {condition}", to_string=True)
 
 
 def check_go_names(point: gdb.Breakpoint, condition: str) -> None:
@@ -84,5 +95,6 @@ def check_go_names(point: gdb.Breakpoint, condition: str) -> None:
     places = [(gdb.block_for_pc(at.address), re.sub(r"\.[^/]*$", "", at.function or "")) for at in point.locations]
     for name, member in re.findall(r"(?<![\w.$'])([^\W\d]\w*)(?!\w*\s*\()(\.\w+)?", condition):
         spellings = [(block, s) for block, package in places for s in (name, f"&{name}", f"{package}.{name}", name + member)]
-        if name not in ("true", "false") and not any(gdb.lookup_symbol(s, block)[0] for block, s in spellings):
+        known = name in ("true", "false") or any(gdb.lookup_symbol(s, block)[0] for block, s in spellings)
+        if not known and not (member and golang.qualified(name, member[1:])):
             raise shapes.Unshown(f'No symbol "{name}" in current context.')

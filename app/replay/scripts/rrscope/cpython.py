@@ -52,7 +52,7 @@ class Heap:
             kind = self.word(address + TYPE)
             if self.word(self.word(kind + TYPE) + TYPE_FLAGS) & 1 << 31:
                 flags = self.word(kind + TYPE_FLAGS)
-                return next((name for flag, name in BASES.items() if flags & flag), None) or self.type_name(kind)
+                return next((name for flag, name in BASES.items() if flags & flag), "") or self.type_name(kind)
         return ""
 
     def integer(self, address: int) -> int:

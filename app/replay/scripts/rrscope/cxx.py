@@ -1,5 +1,7 @@
 """libstdc++'s containers, read from memory: their operators are often inlined or were never instantiated."""
 
+import contextlib
+import itertools
 import re
 from collections.abc import Callable, Iterator
 
@@ -136,20 +138,42 @@ def hashed(value: gdb.Value) -> Container:
     count, head = int(inner["_M_element_count"]), int(inner["_M_before_begin"].address)
     found, slot = keyed(value, argument(inner, 1), count, LINK, lambda: linked(memory, head, count))
     kind = argument(value, 0).strip_typedefs()
+    buckets, is_number = int(inner["_M_bucket_count"]), kind.code == gdb.TYPE_CODE_INT and kind.sizeof <= 8
 
-    def bucket(key: int) -> Iterator[Slot]:
-        buckets = int(inner["_M_bucket_count"])
-        number = key % 2**64 % buckets
+    def key_in(node: int) -> int | bytes:
+        span = None if is_number else string(shapes.at(slot(node)[0], kind))
+        return memory.word(slot(node)[0], kind.sizeof, kind.is_signed) if span is None else memory.read(*span)
+
+    def bucket(number: int) -> Iterator[Slot]:
         before = memory.word(int(inner["_M_buckets"]) + number * LINK)
-        for node in linked(memory, before, count if before else 0):
-            if memory.word(slot(node)[0], kind.sizeof, kind.is_signed) % 2**64 % buckets != number:
-                return
-            yield slot(node)
+        nodes = linked(memory, before, count if before else 0)
+        return map(slot, itertools.takewhile(lambda node: standard_hash(key_in(node)) % buckets == number, nodes))
 
-    # std::hash of an integer is the integer.
-    if kind.code == gdb.TYPE_CODE_INT and kind.sizeof <= 8 and shapes.name_of(argument(inner, 5)).startswith("std::hash<"):
-        found.candidates = lambda key: bucket(key) if isinstance(key, int) else None
+    def candidates(key: Key) -> Iterator[Slot] | None:
+        fits = is_number if isinstance(key, int) else string(gdb.Value(bytes(kind.sizeof), kind)) is not None
+        return bucket(standard_hash(key) % buckets) if isinstance(key, int | bytes) and fits else None
+
+    if buckets and shapes.name_of(argument(inner, 5)).startswith("std::hash<"):
+        found.candidates = candidates
     return found
+
+
+def standard_hash(key: int | bytes) -> int:
+    """An integer is its own std::hash. A string's is MurmurHash64A, with a seed that the ABI fixes."""
+    if isinstance(key, int):
+        return key % 2**64
+    factor, whole = 0xC6A4A7935BD1E995, len(key) & ~7
+
+    def mixed(number: int) -> int:
+        number = number * factor % 2**64
+        return number ^ number >> 47
+
+    state = 0xC70F6907 ^ len(key) * factor % 2**64
+    for at in range(0, whole, 8):
+        state = (state ^ mixed(int.from_bytes(key[at : at + 8], "little")) * factor) * factor % 2**64
+    if whole < len(key):
+        state = (state ^ int.from_bytes(key[whole:], "little")) * factor % 2**64
+    return mixed(state ^ state >> 47)
 
 
 CONTAINERS: dict[str, Callable[[gdb.Value], Container | None]] = {
@@ -167,6 +191,15 @@ CONTAINERS: dict[str, Callable[[gdb.Value], Container | None]] = {
 def container(value: gdb.Value) -> Container | None:
     read = CONTAINERS.get(template_of(value))
     return read(value) if read else None
+
+
+def most_derived(value: gdb.Value) -> gdb.Value:
+    """The whole object of which a base class with virtual functions is a part."""
+    with contextlib.suppress(gdb.error, RuntimeError):
+        if gdb.current_language() == "c++" and shapes.code_of(value) == gdb.TYPE_CODE_STRUCT and value.address is not None:
+            if (whole := value.dynamic_type) != value.type:
+                return value.address.dynamic_cast(whole.pointer()).dereference()
+    return value
 
 
 def pointer_in(value: gdb.Value) -> gdb.Value | None:
@@ -188,8 +221,8 @@ def inner(value: gdb.Value) -> gdb.Value | None:
             if not value["_M_payload"]["_M_engaged"]:
                 raise shapes.Absent("That optional is empty here. value_history lists when it was set.")
             return value["_M_payload"]["_M_payload"]["_M_value"]
-        case "atomic" if shapes.has(value.type, "_M_i"):
-            return value["_M_i"]
+        case "atomic" if value.address is not None:
+            return shapes.at(int(value.address), argument(value, 0))
         case "reference_wrapper" | "__normal_iterator" | "_Deque_iterator":
             pointer = shapes.leaf(value, gdb.TYPE_CODE_PTR)
             return None if pointer is None else pointer.dereference()

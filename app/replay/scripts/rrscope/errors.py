@@ -30,6 +30,10 @@ EXPLANATIONS = {
         "Try an earlier moment in the function, the caller's frame, or a build with -O0.",
     ),
     r"TLS|thread-local": ("That thread-local variable cannot be found in this thread", "Print a pointer to it, or try a later moment."),
+    r"type name as an expression|value of a typedef": (
+        "That names a type or a module, not a value",
+        "For a thread_local! key, stop inside its with() and print the closure's argument.",
+    ),
     r"non-pointer|generic pointer": ("That is not a pointer to a known type", "Print it as it is, or cast it first, as in *(int *) p."),
     r"Structure has no component named operator|not a number or boolean|Invalid (cast|binary operation)|Invalid type combination": (
         "That operator does not apply to those types",
@@ -55,8 +59,10 @@ def check_registers(expression: str) -> None:
 def explained(error: gdb.error, expression: str) -> Exception:
     """The service adds the way on for an unknown name and for unmapped memory, as it knows more of the session."""
     said = str(error).strip().partition("\n")[0].rstrip(".")
+    if said.startswith('No symbol "operator'):
+        return Unshown(f"That operator was inlined or never compiled ({said}). Apply it to the values' members. {OPEN_IT}")
     if said.startswith(("No symbol", "Cannot access memory")):
-        return error
+        return gdb.error(f"{said}.")
     if gdb.current_language() == "go" and re.search(r"\.\w+\(", expression):
         return Unshown(f"Go's functions and methods cannot be called. Print the value itself: an error shows its message. {OPEN_IT}")
     if "$" in expression:

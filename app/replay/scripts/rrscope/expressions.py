@@ -11,16 +11,19 @@ import re
 
 import gdb
 
-from . import cpython, golang, goroutines, languages, operations, pyframes, rust, shapes, tls, tokens
+from . import cpython, cxx, golang, goroutines, languages, operations, pyframes, rust, shapes, tls, tokens
 from .shapes import Absent, Key, Unshown
 from .tokens import Token
 
 COMPARISONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 NULLS = ("nil", "nullptr", "NULL")
-VARIANTS = ("Some", "Ok", "Err")
+VARIANT = re.compile(r"Some|Ok|Err|(\w+::)*[A-Z]\w*::[A-Z]\w*")
+# Rust's methods that give an Option of an element.
+LOOKUPS = ("get", "first", "last", "front", "back")
 # They bind more loosely than ||, so an expression that has one is left whole.
 LOOSE = re.compile(r",|[-+*/%&|^]?=|<<=|>>=|operator|.*::operator")
 HAS_CALL = re.compile(r"\w\s*\(")
+STD_GET = re.compile(r"(?:std::)?get<(\d+)>\(")
 POSITIONAL = ("$item", "$key")
 
 
@@ -74,8 +77,11 @@ class Evaluation:
             return self.literal(words[1:])
         if [word.text for word in words] == ["None"]:
             return b"None", ()
-        if len(words) == 2 and words[0].text in VARIANTS and words[1].inside is not None:
-            return words[0].text.encode(), (self.key(words[1].inside),)
+        variant = VARIANT.fullmatch(words[0].text)
+        if variant and len(words) == 2 and words[1].text == "(":
+            return variant[0].rpartition("::")[2].encode(), tuple(map(self.key, tokens.arguments(words[1].inside or [])))
+        if variant and len(words) == 1 and self.peek(variant[0])[1] is None:  # else it is a constant
+            return variant[0].rpartition("::")[2].encode(), ()
         if words[0].is_string() and [word.text for word in words[1:]] in ([".", name, "("] for name in ("to_string", "into", "to_owned")):
             return tokens.unquoted(words[0].text)
         return None
@@ -93,14 +99,31 @@ class Evaluation:
         """None stands for a null pointer."""
         if len(words) == 1 and words[0].text in NULLS:
             return None
+        if self.is_lookup(words[-3:]):
+            try:
+                return b"Some", (self.key(words),)
+            except Absent:
+                return b"None", ()
         try:
-            return shapes.dereferenced(self.value(words)) if (found := self.literal(words)) is None else found
+            return self.plain(self.value(words)) if (found := self.literal(words)) is None else found
         except operations.AbsentKey as absent:
             if self.language != "go":
                 raise
             return gdb.Value(bytes(absent.element.sizeof), absent.element)
 
+    def is_lookup(self, step: list[Token]) -> bool:
+        """Such a step gives the element itself, so whether it is there must be asked before it is taken."""
+        is_call = self.language == "rust" and len(step) == 3 and step[0].text == "." and step[2].text == "("
+        return is_call and step[1].text in LOOKUPS and bool(step[2].inside) == (step[1].text == "get")
+
+    def plain(self, value: gdb.Value) -> gdb.Value:
+        value = shapes.dereferenced(value)
+        held = cxx.inner(value) if cxx.template_of(value) == "atomic" else None
+        return value if held is None else held
+
     def compare(self, left: list[Token], sign: str, right: list[Token]) -> gdb.Value:
+        if sign in ("==", "!=") and (search := as_contains(left, right)):
+            return operations.truth(operations.holds(self.value(search)) == (sign == "!="))
         try:
             sides = [self.operand(left), self.operand(right)]
         except Absent:  # so that a condition waits for the element to be there
@@ -176,21 +199,52 @@ class Evaluation:
             return self.token(first), at + 1
         if called is not None and (found := self.builtin(first.text, called)) is not None:
             text, at = self.bind(found), at + 2
+        elif get := STD_GET.fullmatch("".join(word.text for word in words[at : at + 5])):
+            text, at = self.bind(operations.std_get(self.value(words[at + 4].inside or []), int(get[1]))), at + 5
+        elif (found := self.imported(words[at : at + 3])) is not None:
+            text, at = self.bind(found), at + 3
         else:
             found = self.named(first.text) if first.is_name() and called is None else None
             text, at = self.token(first) if found is None else self.bind(found), at + 1
         while step := step_at(words, at):
             text, value = (text, None) if step[0].text == "(" else self.peek(text)
-            found = None if value is None else self.step(value, step)
+            after = step_at(words, at + len(step))
+            if value is not None and (found := self.two_steps(value, step, after)) is not None:
+                step += after
+            else:
+                found = None if value is None else self.step(value, step)
             text = text + "".join(word.space + self.token(word) for word in step) if found is None else self.bind(found)
             at += len(step)
         return text, at
+
+    def two_steps(self, value: gdb.Value, step: list[Token], after: list[Token]) -> gdb.Value | None:
+        """Where the first gives an iterator or an Option, which would have to be made in the program."""
+        second = after[1].text if len(after) > 1 else ""
+        if second == "second" and len(step) == 3 and step[1].text == "find" and self.language == "c++":
+            return self.step(value, [step[0], Token("", "at"), step[2]])
+        if second not in ("is_some", "is_none") or not self.is_lookup(step):
+            return None
+        try:
+            return None if self.step(value, step) is None else operations.truth(second == "is_some")
+        except Absent:
+            return operations.truth(second == "is_none")
+
+    def imported(self, words: list[Token]) -> gdb.Value | None:
+        """Go's pkg.Name."""
+        if self.language != "go" or not re.fullmatch(r"\w+ \. \w+", " ".join(word.text for word in words)):
+            return None
+        if self.named(words[0].text) is not None or self.peek(words[0].text)[1] is not None:
+            return None
+        name = golang.qualified(words[0].text, words[2].text)
+        return golang.variable(name) if name else None
 
     def named(self, name: str) -> gdb.Value | None:
         """A variable that gdb cannot find by its name."""
         if name.startswith("$"):
             return gdb.Value(goroutines.chosen() or goroutines.running(gdb.selected_thread().ptid[1])) if name == "$goroutine" else None
         if self.language == "go":
+            if name in ("true", "false"):  # gdb's Go parser gives these no particular value
+                return operations.truth(name == "true")
             with contextlib.suppress(RuntimeError):  # the frame has no debug info
                 return golang.named(name)
         try:
@@ -206,6 +260,8 @@ class Evaluation:
         parts = tokens.arguments(inside)
         if name in POSITIONAL and len(parts) == 2:
             return operations.by_position(self.value(parts[0]), int(self.value(parts[1])), name == "$key")
+        if name == "string" and self.language == "go" and len(parts) == 1:
+            return operations.as_text(self.value(parts[0]))
         if name not in ("len", "cap") or len(parts) != 1 or getattr(gdb.lookup_symbol(name)[0], "is_function", False):
             return None
         value = self.value(parts[0])
@@ -223,7 +279,7 @@ class Evaluation:
         if step[0].text == "[":
             return self.index(value, inside or [])
         if step[1].text == "(":
-            return operations.asserted(value, tokens.join(inside or []).replace(" ", ""))
+            return operations.asserted(value, tokens.join(inside or []).strip())
         name, value = step[1].text, shapes.dereferenced(value)
         if step[0].text == "->" and shapes.code_of(value) == gdb.TYPE_CODE_PTR:
             value = value.dereference()
@@ -249,14 +305,24 @@ class Evaluation:
         return operations.part(found, start or 0, end + 1 if end is not None and inside[ranges[0]].text == "..=" else end)
 
     def printed_element(self, value: gdb.Value, inside: list[Token]) -> gdb.Value | None:
-        if not shapes.name_of(shapes.dereferenced(value).type).startswith("std::vector<bool"):
+        if cxx.template_of(value := shapes.dereferenced(value)) == "bitset":
+            return operations.bit(value, int(self.value(inside)))
+        if not shapes.name_of(value.type).startswith("std::vector<bool"):
             return None
         return operations.by_position(value, int(self.value(inside)), False)
 
 
 def is_standard(value: gdb.Value) -> bool:
     """Whether a method could be a library's, so that the arguments of the user's own are evaluated only once."""
-    return gdb.current_language() == "rust" or shapes.name_of(value.type).startswith("std::")
+    return gdb.current_language() in ("rust", "go") or shapes.name_of(value.type).startswith("std::")
+
+
+def as_contains(left: list[Token], right: list[Token]) -> list[Token] | None:
+    """m.contains(k), for m.find(k) and m.end()."""
+    same = len(left) > 3 and tokens.join(left[:-2]).strip() == tokens.join(right[:-2]).strip()
+    if not same or [word.text for word in left[-2:] + right[-2:]] != ["find", "(", "end", "("]:
+        return None
+    return [*left[:-2], Token("", "contains"), left[-1]]
 
 
 def may_vary(value: gdb.Value) -> bool:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import gdb
 
@@ -45,6 +45,18 @@ def named(name: str) -> gdb.Value | None:
     return variable(f"{package[0]}.{name}") if package else None
 
 
+@functools.cache
+def qualified(package: str, name: str) -> str:
+    """The debug info's name for pkg.Name, which starts with the package's whole path, or ""."""
+    if variable(f"{package}.{name}") is not None:
+        return f"{package}.{name}"
+    listing = gdb.execute(f"info variables -q -n /{package}\\.{name}$", to_string=True)
+    found = sorted(set(re.findall(rf"([\w.~%/-]+/{package}\.{name})(?:\[\d+\])*;", listing)))
+    if len(found) > 1:
+        raise shapes.Unshown(f"Several packages have that name. Give the whole of one, in quotes: '{found[0]}' or '{found[1]}'.")
+    return found[0] if found else ""
+
+
 def member(value: gdb.Value, name: str) -> gdb.Value:
     """A member of one of the runtime's types, which has changed the case of their names."""
     kind = value.type.strip_typedefs()
@@ -53,7 +65,8 @@ def member(value: gdb.Value, name: str) -> gdb.Value:
 
 
 def string(value: gdb.Value) -> Span | None:
-    if shapes.name_of(value.type) == "string" and shapes.has(value.type, "str"):
+    # A named string type, and one in a generic function, has another name but the same members.
+    if [field.name for field in shapes.fields_of(value.type)] == ["str", "len"] and gdb.current_language() == "go":
         return int(value["str"]), int(value["len"])
     return None
 
@@ -91,6 +104,20 @@ def pointee(kind: gdb.Type, name: str) -> gdb.Type:
     return kind.strip_typedefs()[name].type.strip_typedefs().target().strip_typedefs()
 
 
+def map_of(value: gdb.Value, count: str, key: gdb.Type, element: gdb.Type, walk: Callable[[], Iterator[Slot]]) -> Container:
+    """A slot holds a pointer in place of a large key or element, and only the header's name says so."""
+    header, memory = shapes.name_of(value.type.strip_typedefs().target()), Memory()
+    far_key = key.code == gdb.TYPE_CODE_PTR and header.partition("<")[2].startswith(f"{type_name(key.target())},")
+    far_element = element.code == gdb.TYPE_CODE_PTR and header.endswith(f",{type_name(element.target())}>")
+
+    def followed() -> Iterator[Slot]:
+        return ((memory.word(k) if far_key else k, memory.word(e) if far_element else e) for k, e in walk())
+
+    slots = shapes.skipping(followed if far_key or far_element else walk)
+    key, element = key.target() if far_key else key, element.target() if far_element else element
+    return Container(type_name(value.type), int(value[count]) if int(value) else 0, element, slots, key)
+
+
 def swiss_map(value: gdb.Value) -> Container:
     """A map of Go 1.24 or later: a directory of tables, each an array of groups of slots."""
     header, memory = value.type.strip_typedefs().target(), Memory()
@@ -116,8 +143,7 @@ def swiss_map(value: gdb.Value) -> Container:
                 if mark < 128:
                     yield start + i * size + key, start + i * size + element
 
-    count = int(value["used"]) if int(value) else 0
-    return Container(type_name(value.type), count, slot["elem"].type, shapes.skipping(walk), slot["key"].type)
+    return map_of(value, "used", slot["key"].type, slot["elem"].type, walk)
 
 
 def bucket_map(value: gdb.Value) -> Container:
@@ -137,7 +163,7 @@ def bucket_map(value: gdb.Value) -> Container:
                             yield start + keys + i * key.sizeof, start + elements + i * element.sizeof
                     start = memory.word(start + overflow)
 
-    return Container(type_name(value.type), int(value["count"]) if int(value) else 0, element, shapes.skipping(walk), key)
+    return map_of(value, "count", key, element, walk)
 
 
 def channel(value: gdb.Value) -> Container:
@@ -227,6 +253,12 @@ def short_name(name: str) -> str:
     return re.sub(r"[\w.~%-]+/", "", name)
 
 
+def spelled(name: str) -> str:
+    """A type's name without spaces and aliases."""
+    aliases = {"any": "interface{}", "byte": "uint8", "rune": "int32"}
+    return re.sub(r"(?<![\w.])(any|byte|rune)\b(?![./])", lambda found: aliases[found[0]], name).replace(" ", "")
+
+
 def promoted(value: gdb.Value, name: str, depth: int = 4) -> gdb.Value | None:
     """A member of an embedded struct, whose own name is that of its type."""
     embedded = []
@@ -238,79 +270,3 @@ def promoted(value: gdb.Value, name: str, depth: int = 4) -> gdb.Value | None:
     if direct is not None:
         return direct
     return next((found for part in embedded if (found := promoted(part, name, depth - 1)) is not None), None)
-
-
-class Writer:
-    """Writes a value as Go source would, within a budget of elements for the whole of it."""
-
-    def __init__(self, elements: int, characters: int) -> None:
-        self.elements, self.characters, self.open = elements, characters, set[int]()
-
-    def text(self, value: gdb.Value, depth: int) -> str:
-        if value.type.sizeof <= 8 and value.is_optimized_out:
-            return "<optimized out>"
-        if (span := string(value)) is not None:
-            return self.string(*span)
-        if (is_slice(value) or is_interface(value) or header_of(value)) and is_nil(value):
-            return "nil"
-        if (held := inner(value)) is not None:
-            return self.dynamic(held, short_name(full_name(description_in(value))), depth)
-        if (found := container(value)) is not None:
-            return self.container(value, found, depth)
-        kind = value.type.strip_typedefs()
-        if kind.code == gdb.TYPE_CODE_PTR:
-            return self.pointer(value, depth)
-        if kind.code == gdb.TYPE_CODE_ARRAY:
-            count = kind.range()[1] + 1
-            return self.braces((("", value[i]) for i in range(count)), count, depth)
-        if kind.code == gdb.TYPE_CODE_STRUCT:
-            fields = shapes.fields_of(kind)
-            return self.braces(((f"{field.name}: ", value[field]) for field in fields), len(fields), depth)
-        return str(int(value)) if kind.code == gdb.TYPE_CODE_INT else str(value.format_string())
-
-    def part(self, value: gdb.Value, depth: int) -> str:
-        try:
-            return self.text(value, depth)
-        except (gdb.error, shapes.Unshown) as error:
-            return "<optimized out>" if "optimized out" in str(error) else f"<{str(error).partition('. ')[0]}>"
-
-    def string(self, address: int, length: int) -> str:
-        if not 0 <= length < shapes.MAX_LENGTH:
-            raise shapes.Unshown(f"It claims {length} bytes, so it is not initialised yet. Try a later moment.")
-        return shapes.quoted(Memory().read(address, min(length, self.characters))) + "..." * (length > self.characters)
-
-    def dynamic(self, held: gdb.Value, name: str, depth: int) -> str:
-        if shapes.code_of(held) == gdb.TYPE_CODE_PTR and not int(held):
-            return f"({name})(nil)"
-        text = self.part(held, depth)
-        if name.startswith("*") and " &{" in text:
-            return text.replace(" &{", f" &{name[1:]}{{", 1)
-        return text if text.startswith(name) else f"{name}{text}" if text.startswith("{") else f"{name}({text})"
-
-    def pointer(self, value: gdb.Value, depth: int) -> str:
-        address, target = int(value), value.type.strip_typedefs().target().strip_typedefs()
-        if not address:
-            return "nil"
-        if target.code == gdb.TYPE_CODE_FUNC or target.name == "runtime.funcval":
-            block = gdb.block_for_pc(Memory().word(address))
-            return f"{address:#x} <{block.function.name}>" if block and block.function else hex(address)
-        if depth <= 0 or address in self.open or target.code == gdb.TYPE_CODE_VOID or (target.name or "").startswith(("runtime.", "internal/", "testing.")):
-            return hex(address)
-        self.open.add(address)
-        text = self.part(value.dereference(), depth) if target.code == gdb.TYPE_CODE_STRUCT else self.part(value.dereference(), depth - 1)
-        self.open.remove(address)
-        return f"{address:#x} &{text}"
-
-    def container(self, value: gdb.Value, found: Container, depth: int) -> str:
-        entries = (("" if key is None else f"{self.part(key, depth - 1)}: ", held) for key, held in found.entries())
-        text = short_name(found.title) + self.braces(entries, found.count, depth)
-        if header_of(value) == "hchan":
-            return f"{text} (len {found.count}, cap {found.capacity}{', closed' * bool(value['closed'])})"
-        return f"{text} (len {found.count})" if text.endswith("...}") else text
-
-    def braces(self, parts: Iterator[tuple[str, gdb.Value]], count: int, depth: int) -> str:
-        shown: list[str] = []
-        while len(shown) < count and depth > 0 and self.elements > 0 and (part := next(parts, None)):
-            self.elements -= 1
-            shown.append(part[0] + self.part(part[1], depth - 1))
-        return "{" + ", ".join(shown + ["..."] * (len(shown) < count)) + "}"

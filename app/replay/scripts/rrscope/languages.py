@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import gdb
 
@@ -11,8 +12,10 @@ from .shapes import Container, Key, Memory, Span
 MAX_TEXT = 1 << 20
 MAX_LAYERS = 12
 
+T = TypeVar("T")
 
-def first[T](value: gdb.Value, *readers: Callable[[gdb.Value], T | None]) -> T | None:
+
+def first(value: gdb.Value, *readers: Callable[[gdb.Value], T | None]) -> T | None:
     try:
         return next((found for read in readers if (found := read(value)) is not None), None)
     except (gdb.error, RuntimeError, KeyError) as error:
@@ -35,6 +38,8 @@ def array(value: gdb.Value) -> Container | None:
 def characters(value: gdb.Value) -> Container | None:
     if (span := string(value)) is None:
         return None
+    if gdb.current_language() == "rust":  # its pointer may be to the counts of an Rc
+        return shapes.run("string", span[1], gdb.lookup_type("u8"), span[0])
     pointer = shapes.leaf(value, gdb.TYPE_CODE_PTR)
     return None if pointer is None else shapes.run("string", span[1], pointer.type.strip_typedefs().target(), span[0])
 
@@ -75,6 +80,8 @@ def c_string(value: gdb.Value) -> bytes | None:
 def key_of(value: gdb.Value, memory: Memory) -> Key:
     """What == would compare."""
     code = shapes.code_of(value := shapes.dereferenced(value))
+    if code == gdb.TYPE_CODE_ENUM and gdb.current_language() == "rust":  # like a variant that holds something
+        return value.format_string().rpartition("::")[2].encode(), ()
     if code in shapes.INTEGERS and code != gdb.TYPE_CODE_PTR:
         return int(value)
     if (span := string(value)) is not None:
@@ -90,6 +97,8 @@ def key_of(value: gdb.Value, memory: Memory) -> Key:
     if golang.is_interface(value):
         return () if golang.is_nil(value) else key_of(next(itertools.islice(layers(value), 1, None)), memory)
     if (held := rust.variant(value)) is not None:
+        if rust.library_name(value) == "Cow":
+            return key_of(held[1]["__0"], memory)
         return held[0].encode(), key_of(held[1], memory)
     if (found := container(value)) is not None:
         return tuple(key_of(part, memory) for entry in found.entries() for part in entry if part is not None)
@@ -104,7 +113,23 @@ def is_empty_base(field: gdb.Field) -> bool:
 
 def alike(one: Key, other: Key) -> bool:
     """Whether both are numbers, both strings or both compound."""
-    return any(isinstance(one, kind) and isinstance(other, kind) for kind in (int | float, bytes, tuple))
+    return all(isinstance(one, kind) == isinstance(other, kind) for kind in (bytes, tuple))
+
+
+def text_layout(kind: gdb.Type) -> tuple[int, int] | None:
+    """Where a string type keeps its pointer and its length, so that a long search need not go through gdb for each key."""
+    mark, offsets = 1 << 32, range(0, kind.sizeof, 8)
+    if kind.dynamic or kind.sizeof % 8:
+        return None
+    span = string(gdb.Value(b"".join((mark * (at + 1)).to_bytes(8, "little") for at in offsets), kind))
+    return None if span is None or span[0] % mark else (span[0] // mark - 1, span[1] // mark - 1)
+
+
+def text_value(address: int, length: int) -> gdb.Value | None:
+    """A Go string or a Rust &str, for bytes that are in memory."""
+    name = {"go": "string", "rust": "&str"}.get(gdb.current_language())
+    kind = golang.find_type(name) if name else None
+    return None if kind is None else gdb.Value(address.to_bytes(8, "little") + length.to_bytes(8, "little"), kind)
 
 
 def matches(found: Container, wanted: Key) -> Iterator[gdb.Value]:
@@ -114,10 +139,15 @@ def matches(found: Container, wanted: Key) -> Iterator[gdb.Value]:
     is_number = plain.code == gdb.TYPE_CODE_INT
     varies = shapes.name_of(kind) in ("runtime.iface", "runtime.eface") or plain.code == gdb.TYPE_CODE_PTR
     signed = is_number and plain.is_signed
+    layout = text_layout(kind) if isinstance(wanted, bytes) else None
     for key, element in itertools.islice(found.slots(0), found.count) if slots is None else slots:
         address = element if found.key is None else key
         if is_number:
             held: Key = memory.word(address, size, signed)
+        elif layout and isinstance(wanted, bytes):
+            if memory.word(address + layout[1]) != len(wanted):
+                continue
+            held = memory.read(memory.word(address + layout[0]), len(wanted))
         else:
             held = key_of(shapes.at(address, kind) if kind.dynamic else gdb.Value(memory.read(address, size), kind), memory)
         if not varies and not alike(held, wanted):

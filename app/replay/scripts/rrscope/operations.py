@@ -15,7 +15,7 @@ ENDS = {"front": 0, "first": 0, "back": -1, "last": -1}
 VARIANT_TESTS = {"is_some": "Some", "is_none": "None", "is_ok": "Ok", "is_err": "Err"}
 METHODS = (
     *UNWRAPS, *VIEWS, *ENDS, *VARIANT_TESTS, "size", "length", "len", "capacity", "empty", "is_empty", "at", "count",
-    "contains", "contains_key", "starts_with", "ends_with", "has_value", "unwrap_err", "c_str", "data",
+    "contains", "contains_key", "starts_with", "ends_with", "has_value", "unwrap_err", "c_str", "data", "top", "Load",
 )  # fmt: skip
 
 
@@ -85,7 +85,34 @@ def part(found: Container, start: int, end: int | None) -> gdb.Value:
     first, last = nth(found, start)[1], nth(found, end - 1)[1]
     if found.key is not None or int(last.address) - int(first.address) != (end - start - 1) * found.element.sizeof:
         raise Unshown(f"The elements of a {found.title} do not lie side by side. value_open lists them from any position.")
-    return shapes.at(int(first.address), found.element.array(end - start - 1))
+    text = languages.text_value(int(first.address), end - start) if found.title == "string" else None
+    return shapes.at(int(first.address), found.element.array(end - start - 1)) if text is None else text
+
+
+def as_text(value: gdb.Value) -> gdb.Value | None:
+    """Go's string(bytes)."""
+    found = languages.container_in(value)
+    if found is None or found.key is not None or found.element.sizeof != 1 or golang.header_of(value):
+        raise Unshown(f"string() takes bytes here, not a {golang.type_name(value.type)}. Print the value itself.")
+    return languages.text_value(int(nth(found, 0)[1].address) if found.count else 0, found.count)
+
+
+def std_get(value: gdb.Value, position: int) -> gdb.Value:
+    value = shapes.dereferenced(value)
+    if cxx.template_of(value) == "pair" and position < 2:
+        return value[("first", "second")[position]]
+    if cxx.template_of(value) != "variant":
+        return by_position(value, position, False)
+    if int(value["_M_index"]) != position:
+        raise Absent(f"That variant holds its alternative {int(value['_M_index'])} here. Print it whole.")
+    return by_position(value, 0, False)
+
+
+def bit(value: gdb.Value, position: int) -> gdb.Value:
+    """Of a std::bitset."""
+    if not 0 <= position < int(cxx.argument(value, 0)):
+        raise Absent(f"Index {position} is out of range: the bitset has {cxx.argument(value, 0)} bits.")
+    return truth(bool(value.bytes[position // 8] >> position % 8 & 1))
 
 
 def member(value: gdb.Value, name: str) -> gdb.Value | None:
@@ -115,7 +142,8 @@ def asserted(value: gdb.Value, wanted: str) -> gdb.Value | None:
     if held is not None:
         name = golang.full_name(golang.description_in(value))
         package = (gdb.selected_frame().name() or "").rpartition("/")[2].partition(".")[0]
-        if wanted not in (name, golang.short_name(name), golang.short_name(name).replace(f"{package}.", ""), "type"):
+        spellings = name, golang.short_name(name), golang.short_name(name).replace(f"{package}.", ""), "type"
+        if golang.spelled(wanted) not in map(golang.spelled, spellings):
             raise Absent(f"That interface holds a {golang.short_name(name)} here, not a {wanted}. Print it without the assertion.")
     return held
 
@@ -158,6 +186,12 @@ def wrapper_method(value: gdb.Value, name: str) -> gdb.Value | None:
         return rust.payload(value)
     if name == "get" and (pointer := cxx.pointer_in(value)) is not None:
         return pointer
+    if name == "count" and shapes.name_of(value.type).startswith("std::chrono::duration<"):
+        return value["__r"]
+    if name == "top" and cxx.template_of(value) in ("stack", "priority_queue"):
+        return method(value, "back" if cxx.template_of(value) == "stack" else "front", [])
+    if name == "Load" and shapes.name_of(value.type).startswith("sync/atomic."):
+        return truth(bool(value["v"])) if shapes.name_of(value.type).endswith(".Bool") else value["v"]
     if name == "has_value" and cxx.template_of(value) == "optional":
         return truth(bool(value["_M_payload"]["_M_engaged"]))
     # Where the method belongs to the wrapper, not to what that holds.

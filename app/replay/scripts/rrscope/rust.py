@@ -1,5 +1,6 @@
 """Rust's collections, smart pointers and enums."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterator
 
@@ -10,7 +11,10 @@ from .shapes import Container, Memory, Slot, Span
 
 LIBRARY_TYPE = re.compile(r"(?:std|alloc|core)::(?:\w+::)+(\w+)(?:<|$)")
 SLICE = re.compile(r"(&(mut )?|\*(const|mut) |alloc::boxed::Box<)\[")
-STR = re.compile(r"&(mut )?str$|alloc::boxed::Box<str,")
+STR = re.compile(r"(&(mut )?|alloc::boxed::Box<)(str|std::path::Path|std::ffi::os_str::OsStr)($|,)")
+SHARED = re.compile(r"alloc::(?:rc::Rc|sync::Arc)<(str[,>]|\[)")
+# The bytes of the two counts before what an Rc or an Arc holds.
+COUNTS = 16
 # The member that holds what each wrapper stands for.
 WRAPPED = {"Cell": "value", "RefCell": "value", "UnsafeCell": "value", "ManuallyDrop": "value", "Mutex": "data", "RwLock": "data"}
 
@@ -31,8 +35,12 @@ def argument(value: gdb.Value, number: int) -> gdb.Type:
 def string(value: gdb.Value) -> Span | None:
     if STR.match(shapes.name_of(value.type)) and shapes.has(value.type, "data_ptr"):
         return int(value["data_ptr"]), int(value["length"])
-    if library_name(value) == "String":
-        return pointer_of(value["vec"]["buf"]), int(value["vec"]["len"])
+    if library_name(value) in ("String", "PathBuf", "OsString"):
+        while library_name(value) != "Vec":
+            value = value[shapes.fields_of(value.type)[0]]
+        return pointer_of(value["buf"]), int(value["len"])
+    if (shared := SHARED.match(shapes.name_of(value.type))) and shared[1] != "[":
+        return pointer_of(value) + COUNTS, shapes.number_in(value["ptr"], gdb.TYPE_CODE_INT)
     return None
 
 
@@ -99,9 +107,26 @@ def btree_map(value: gdb.Value) -> Container:
     return Container(library_name(value), count, element if is_map else key, shapes.skipping(walk), key if is_map else None)
 
 
+def linked_list(value: gdb.Value) -> Container:
+    def walk() -> Iterator[Slot]:
+        link = payload(value["head"])
+        while link is not None and (node := inner(link)) is not None:
+            yield 0, int(node["element"].address)
+            link = payload(node["next"])
+
+    return Container("LinkedList", int(value["len"]), argument(value, 0), shapes.skipping(walk))
+
+
+def shared_slice(value: gdb.Value) -> Container:
+    element = argument(value, 0)
+    count = shapes.number_in(value["ptr"], gdb.TYPE_CODE_INT)
+    return shapes.run(library_name(value), count, element, pointer_of(value) + shapes.aligned(COUNTS, element))
+
+
 CONTAINERS: dict[str, Callable[[gdb.Value], Container]] = {
     "Vec": vec,
     "VecDeque": vec_deque,
+    "LinkedList": linked_list,
     "BinaryHeap": lambda value: vec(value["data"]),
     **dict.fromkeys(("HashMap", "HashSet"), hash_map),
     **dict.fromkeys(("BTreeMap", "BTreeSet"), btree_map),
@@ -112,6 +137,8 @@ def container(value: gdb.Value) -> Container | None:
     name = shapes.name_of(value.type)
     if SLICE.match(name) and shapes.has(value.type, "data_ptr"):
         return shapes.run(name, int(value["length"]), value["data_ptr"].type.target(), int(value["data_ptr"]))
+    if (shared := SHARED.match(name)) and shared[1] == "[":
+        return shared_slice(value)
     read = CONTAINERS.get(library_name(value)) if shapes.code_of(value) == gdb.TYPE_CODE_STRUCT else None
     return read(value) if read else None
 
@@ -136,16 +163,34 @@ def is_reference(value: gdb.Value) -> bool:
     return shapes.code_of(value) == gdb.TYPE_CODE_PTR and gdb.current_language() == "rust"
 
 
+def is_trait_object(value: gdb.Value) -> bool:
+    return [field.name for field in shapes.fields_of(value.type)] == ["pointer", "vtable"]
+
+
+def behind_trait(value: gdb.Value) -> gdb.Value | None:
+    """Only gdb's own * can tell the type from the vtable."""
+    gdb.set_convenience_variable("_rrscope_trait", value)
+    with contextlib.suppress(gdb.error):
+        return gdb.parse_and_eval("*$_rrscope_trait")
+    return None
+
+
 def inner(value: gdb.Value) -> gdb.Value | None:
     """What a reference, a smart pointer, a cell, a lock or an Option stands for."""
     if is_reference(value):
         return value.dereference()
+    if is_trait_object(value):
+        return behind_trait(value)
     name = library_name(value)
+    if name == "Cow" and (held := variant(value)):
+        return held[1]["__0"]
     if name in ("Option", "Result") and (held := variant(value)):
         if held[0] in ("None", "Err"):
             raise shapes.Absent(f"That {name} is {held[0]} here. value_origin says where it was set.")
         return payload(value)
     if name in ("Rc", "Arc") and (pointer := shapes.leaf(value["ptr"], gdb.TYPE_CODE_PTR)) is not None:
+        if value["ptr"].type.sizeof > pointer.type.sizeof:  # what it holds has no fixed size
+            return None
         counted = pointer.dereference()
         return counted["data" if name == "Arc" else "value"] if shapes.has(counted.type, "strong") else None
     if name in WRAPPED and shapes.has(value.type, WRAPPED[name]):
@@ -156,4 +201,5 @@ def inner(value: gdb.Value) -> gdb.Value | None:
     if name in ("Ref", "RefMut", "RwLockReadGuard", "NonNull", "Pin"):
         pointer = shapes.leaf(value, gdb.TYPE_CODE_PTR)
         return None if pointer is None else pointer.dereference()
-    return shapes.leaf(value, gdb.TYPE_CODE_INT) if name.startswith("Atomic") else None
+    number = shapes.leaf(value, gdb.TYPE_CODE_INT) if name.startswith("Atomic") else None
+    return number.cast(gdb.lookup_type("bool")) if number is not None and re.search(r"AtomicBool$|<bool>$", shapes.name_of(value.type)) else number

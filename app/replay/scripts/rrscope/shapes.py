@@ -1,5 +1,6 @@
 """What the languages' modules have in common: containers, and reading them cheaply."""
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,17 +8,18 @@ from dataclasses import dataclass
 import gdb
 
 PAGE = 4096
+READ_AHEAD = 16  # pages
 # A length above this comes from memory that is uninitialised or was freed.
 MAX_LENGTH = 1 << 40
 
 INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_ENUM, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_CHAR)
 
 # A value in a form that Python can compare.
-type Key = int | float | bytes | tuple[Key, ...]
+Key = int | float | bytes | tuple["Key", ...]
 # The addresses of a key, or 0, and of its element.
-type Slot = tuple[int, int]
+Slot = tuple[int, int]
 # The address and the length of a string's bytes.
-type Span = tuple[int, int]
+Span = tuple[int, int]
 
 
 class Unshown(ValueError):
@@ -39,9 +41,19 @@ class Memory:
             return bytes(gdb.selected_inferior().read_memory(address, size))
         number, at = divmod(address, PAGE)
         if size and number not in self.pages:
-            self.pages[number] = bytes(gdb.selected_inferior().read_memory(number * PAGE, PAGE))
+            self.fetch(number)
         found = self.pages[number][at : at + size] if size else b""
         return found if len(found) == size else found + self.read(address + len(found), size - len(found))
+
+    def fetch(self, number: int) -> None:
+        """Once it has become a long walk, the neighbouring pages will be wanted too."""
+        first = number - number % READ_AHEAD
+        if len(self.pages) >= 2 * READ_AHEAD:
+            with contextlib.suppress(gdb.MemoryError):
+                block = bytes(gdb.selected_inferior().read_memory(first * PAGE, READ_AHEAD * PAGE))
+                self.pages.update((first + i, block[i * PAGE : (i + 1) * PAGE]) for i in range(READ_AHEAD))
+        if number not in self.pages:
+            self.pages[number] = bytes(gdb.selected_inferior().read_memory(number * PAGE, PAGE))
 
     def word(self, address: int, size: int = 8, signed: bool = False) -> int:
         return int.from_bytes(self.read(address, size), "little", signed=signed)

@@ -2,15 +2,16 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, NotRequired, TypedDict
 
 import gdb
 
-from . import cpython, errors, golang, printers, rust, tls
+from . import cpython, cxx, errors, golang, gowriter, printers, rustwriter, tls
 from .expressions import evaluate as evaluate_typed
 from .shapes import INTEGERS as INTEGERS
 from .shapes import dereferenced as dereferenced
+from .writers import Writer
 
 
 class Limits(NamedTuple):
@@ -23,6 +24,8 @@ WHOLE = Limits(elements=200, characters=4000, depth=5)
 BRIEF = Limits(elements=12, characters=200, depth=3)
 
 COMPILERS_OWN = ("__for_", "__in_chrg", "__vtt_parm", "__PRETTY_FUNCTION__", "__func__", "~r", ".")
+
+WRITERS: dict[str, Callable[[int, int], Writer]] = {"go": gowriter.Writer, "rust": rustwriter.Writer}
 
 _type_names: dict[str, str] = {}
 
@@ -50,14 +53,13 @@ class Lvalue(TypedDict):
 
 def text(value: gdb.Value, limits: Limits) -> str:
     kind = value.type.strip_typedefs()
-    if gdb.current_language() == "go":
-        return golang.Writer(limits.elements, limits.characters).text(value, limits.depth)
+    if writer := WRITERS.get(gdb.current_language()):
+        try:
+            return writer(limits.elements, limits.characters).text(value, limits.depth)
+        except ValueError as error:
+            raise gdb.error(str(error)) from None
     if cpython.is_object(value) and not value.is_optimized_out:
         return cpython.Writer(limits.elements, limits.characters).text(int(value), limits.depth)
-    if rust.is_reference(value) and limits.depth > 0 and kind.target().sizeof > 1 and not value.is_optimized_out:
-        with contextlib.suppress(gdb.error):
-            gdb.selected_inferior().read_memory(int(value), 1)
-            return f"{int(value):#x} &{text(value.dereference(), limits._replace(depth=limits.depth - 1))}"
     length = kind.sizeof // max(kind.target().sizeof, 1) if kind.code == gdb.TYPE_CODE_ARRAY else 0
     if length > limits.characters and value.address is not None:
         # gdb would fetch the whole array to show its first few elements.
@@ -102,7 +104,10 @@ def variable(symbol: gdb.Symbol, frame: gdb.Frame, line: int) -> Variable:
     try:
         result["value"] = text(value_of(symbol, frame), BRIEF)
     except (gdb.error, RuntimeError, ValueError) as error:
-        result["error"] = str(error)
+        if "optimized out" in str(error):
+            result["value"] = "<optimized out>"
+        else:
+            result["error"] = str(error)
     return result
 
 
@@ -175,7 +180,7 @@ def parse_present(expression: str) -> gdb.Value:
 
 def evaluate(expression: str) -> Variable:
     with calls_allowed() if "(" in expression or "[" in expression else contextlib.nullcontext():
-        value = parse(expression)
+        value = cxx.most_derived(parse(expression))
         if value.type.strip_typedefs().code == gdb.TYPE_CODE_VOID:
             return Variable(name=expression, value="<it gives no value>", type="void")
         if value.type.strip_typedefs().code != gdb.TYPE_CODE_ARRAY and not value.is_optimized_out:

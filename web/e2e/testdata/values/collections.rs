@@ -16,6 +16,12 @@ struct Item {
     note: Option<String>,
 }
 
+#[derive(PartialEq, Eq, Hash)]
+enum Size {
+    Small,
+    Large,
+}
+
 fn price(menu: &HashMap<String, Item>, name: &str) -> Option<u64> {
     menu.get(name).map(|item| item.cents) // pricing
 }
@@ -35,5 +41,9 @@ fn main() {
     let shared = Rc::new(RefCell::new(vec![(1, 'x')]));
     let locked = Arc::new(Mutex::new(Item { cents: 7, discount: Discount::Percent(1), note: None }));
     let failed: Result<u8, String> = Err("boom".into());
+    let sizes = HashMap::from([(Size::Small, 1), (Size::Large, 2)]);
+    let label: Rc<str> = "shared".into();
+    let path = std::path::PathBuf::from("/a/b");
+    let cause: Box<dyn std::error::Error> = "x".parse::<u8>().unwrap_err().into();
     println!("{}", all.len()); // ready
 }

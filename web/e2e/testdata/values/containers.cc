@@ -2,14 +2,17 @@
 #include <fcntl.h>
 
 #include <array>
+#include <atomic>
 #include <deque>
 #include <list>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
+#include <stack>
 #include <string>
 #include <thread>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -19,6 +22,13 @@ struct Base {
 struct Item : Base {
   std::string name;
   unsigned flag : 3;
+};
+
+struct Shape {
+  virtual ~Shape() = default;
+};
+struct Square : Shape {
+  int side = 4;
 };
 
 static thread_local int depth = 5;
@@ -48,6 +58,12 @@ int main() {
   std::unique_ptr<Item> none;
   std::optional<int> maybe = 9;
   auto found = counts.find("nut");
+  std::unordered_map<std::string, int> words{{"0", 0}};
+  for (int i = 0; i < 200; i++) words.emplace("a key of some length " + std::to_string(i), i);
+  std::tuple<int, std::string, char> triple{1, "two", '3'};
+  std::stack<int> pile({1, 2});
+  std::atomic<int> hits = 3;
+  std::unique_ptr<Shape> shape = std::make_unique<Square>();
   std::thread([] {
     depth = 20;
     open("/no/such/file", O_RDONLY);

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 )
 
 type Base struct{ ID int }
@@ -16,6 +17,8 @@ type Item struct {
 }
 
 type point struct{ x, y int }
+
+type row struct{ cells [20]int }
 
 var total = 12
 
@@ -65,5 +68,8 @@ func main() {
 	done := make(chan int)
 	go func() { done <- moves() + *keep }()
 	<-done
+	raw, wide, mover := []byte("bytes"), map[string]row{"w": {[20]int{19: 9}}}, moves
+	when, pause := time.Unix(1700000000, 5e8), 1500*time.Millisecond
+	fmt.Println(raw, wide, mover != nil, when.Unix(), pause)
 	fmt.Println(len(squares), grid, empty, err, path, none, things, len(ch), keep) // ready
 }
