@@ -30,6 +30,14 @@ type seen struct {
 	adopted bool // so are its threads, libraries, watched values and idea of the last stop
 	event   int64
 	tid     int
+	moves   int // the cursor's count when it was so
+}
+
+// review marks what gdb knows as old if the cursor has moved since.
+func (r *Replay) review() {
+	if moves := r.Moves(); moves != r.seen.moves {
+		r.seen.current, r.seen.adopted, r.seen.moves = false, false, moves
+	}
 }
 
 // send runs one MI command with the proxy serving gdb.
@@ -50,10 +58,11 @@ func (r *Replay) send(ctx context.Context, operation string, args ...string) (mi
 	<-r.gdbTurn
 	if _, stopped := reply.Last("stopped"); stopped && err == nil {
 		// At a stop gdb takes out its breakpoints, but forgets those in libraries that it saw unloaded.
-		maps.DeleteFunc(r.proxy.traps, func(trap rsp.Trap, _ string) bool { return r.rr.Unpatchable(trap.Address) })
+		maps.DeleteFunc(r.proxy.traps, func(trap rsp.Trap, _ string) bool { return r.Unpatchable(trap.Address) })
 	}
 	if err == nil || errors.As(err, new(*mi.Error)) {
-		if lost := r.leaveDiversion(); lost != nil {
+		r.proxy.inCalls = 0
+		if lost := r.LeaveDiversion(); lost != nil {
 			err = lost
 		}
 	}
@@ -103,14 +112,16 @@ func (r *Replay) Move(ctx context.Context, byLine bool, operation string, args .
 		return mi.Reply{}, r.failure(ctx, err)
 	}
 	r.proxy.byLine, r.proxy.origin, r.proxy.refused = byLine, &origin, false
-	r.stop.Halted = false
+	if err := r.ForgetHalt(); err != nil {
+		return mi.Reply{}, r.failure(ctx, err)
+	}
 	release := r.guard(ctx)
 	reply, err := r.send(ctx, operation, args...)
 	release()
 	if err == nil || errors.As(err, new(*mi.Error)) {
 		here, lost := r.Here()
 		told := r.proxy.held.stepper == 0 // if not, gdb was content with the step that it was told of
-		r.seen, r.proxy.held = seen{current: told, adopted: told, event: here.Event}, heldStop{}
+		r.seen, r.proxy.held = seen{current: told, adopted: told, event: here.Event, moves: r.Moves()}, heldStop{}
 		if told {
 			r.seen.tid = here.Tid
 		}
@@ -123,7 +134,7 @@ func (r *Replay) Move(ctx context.Context, byLine bool, operation string, args .
 
 // show makes gdb's reads current after rr was driven.
 func (r *Replay) show(ctx context.Context) error {
-	if r.seen.current {
+	if r.review(); r.seen.current {
 		return nil
 	}
 	_, err := r.Selection(ctx)
@@ -133,7 +144,7 @@ func (r *Replay) show(ctx context.Context) error {
 // catchUp prepares gdb for a call of a script. Within one event and thread no library
 // or thread can have come or gone, so it is enough that the call first drops gdb's caches.
 func (r *Replay) catchUp(ctx context.Context) (refresh []string, err error) {
-	if r.seen.current {
+	if r.review(); r.seen.current {
 		return nil, nil
 	}
 	here, err := r.Here()
@@ -149,7 +160,7 @@ func (r *Replay) catchUp(ctx context.Context) (refresh []string, err error) {
 
 // Adopt makes gdb take the place that rr was driven to as its own latest stop.
 func (r *Replay) Adopt(ctx context.Context) error {
-	if r.seen.adopted {
+	if r.review(); r.seen.adopted {
 		return nil
 	}
 	here, err := r.Here()
@@ -161,7 +172,7 @@ func (r *Replay) Adopt(ctx context.Context) error {
 		return err
 	}
 	moved := here.Event != r.seen.event
-	r.seen = seen{current: true, adopted: true, event: here.Event, tid: here.Tid}
+	r.seen = seen{current: true, adopted: true, event: here.Event, tid: here.Tid, moves: r.Moves()}
 	if _, err = call[struct{}](ctx, r, "breakpoints.catch_up", map[string]bool{"libraries": moved}); err != nil {
 		r.Discard()
 	}

@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,7 +16,7 @@ import (
 	"github.com/rrscope/rrscope/app/config"
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/host"
-	"github.com/rrscope/rrscope/app/rsp"
+	"github.com/rrscope/rrscope/app/internal/rr"
 	"github.com/rrscope/rrscope/app/sandbox"
 	"github.com/rrscope/rrscope/app/traces"
 	"github.com/rrscope/rrscope/app/view"
@@ -29,27 +28,26 @@ var scripts embed.FS
 
 const (
 	scriptsMountPoint = "/run/rrscope/gdb"
-	rrPort            = 2159 // every sandbox has its own loopback
 	// A large program's symbols, or a process late in a long trace, take minutes.
 	launchTimeout = time.Hour
 )
 
-// Starts rr, then becomes gdb. rr gets descriptor 4 as its stderr, and neither of the streams that carry MI.
-const launchScript = `"$@" </dev/null >/dev/null 2>&4 3>&- 4>&- &
-exec gdb -nx -q --interpreter=mi4 -iex 'set auto-load off' -iex 'set debuginfod enabled off' \
-	-iex 'maintenance set target-async off' -iex 'source ` + scriptsMountPoint + `/start.py' 2>/dev/null 4>&-`
+var gdbCommand = []string{
+	"gdb", "-nx", "-q", "--interpreter=mi4", "-iex", "set auto-load off", "-iex", "set debuginfod enabled off",
+	"-iex", "maintenance set target-async off", "-iex", "source " + scriptsMountPoint + "/start.py",
+}
 
 // Launcher starts replays.
 type Launcher struct {
 	box       *sandbox.Sandbox
-	host      *host.Host
+	engines   *rr.Engines
 	scripts   string
 	workspace string
 }
 
 // NewLauncher unpacks gdb's scripts under the data directory.
 func NewLauncher(cfg config.Config, box *sandbox.Sandbox, h *host.Host) (*Launcher, error) {
-	l := &Launcher{box: box, host: h, scripts: filepath.Join(cfg.Data, "gdb"), workspace: cfg.Workspace}
+	l := &Launcher{box: box, engines: rr.NewEngines(cfg, box, h), scripts: filepath.Join(cfg.Data, "gdb"), workspace: cfg.Workspace}
 	files, err := fs.Sub(scripts, "scripts")
 	if err != nil {
 		return nil, err
@@ -63,7 +61,12 @@ func NewLauncher(cfg config.Config, box *sandbox.Sandbox, h *host.Host) (*Launch
 // Launch starts a replay, stopped where the target begins.
 func (l *Launcher) Launch(ctx context.Context, target Target) (*Replay, error) {
 	r := &Replay{Target: target, gdbTurn: make(chan struct{}, 1), closed: make(chan struct{})}
-	sockets, err := l.spawn(r)
+	opening, err := l.engines.Open(target)
+	if err != nil {
+		return nil, err
+	}
+	r.own(closerFunc(opening.Abandon))
+	handover, err := l.spawn(r)
 	if err != nil {
 		r.Close()
 		return nil, err
@@ -71,7 +74,7 @@ func (l *Launcher) Launch(ctx context.Context, target Target) (*Replay, error) {
 	ctx, cancel := context.WithTimeout(ctx, launchTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, r.Close)()
-	if err = r.attach(ctx, sockets); err == nil {
+	if err = r.attach(ctx, opening, handover); err == nil {
 		return r, nil
 	}
 	r.Close()
@@ -81,21 +84,25 @@ func (l *Launcher) Launch(ctx context.Context, target Target) (*Replay, error) {
 	if ctx.Err() != nil {
 		return nil, fault.New(fault.Conflict, "The replay was interrupted before it had started.")
 	}
-	return nil, r.death(ctx)
+	return nil, r.death(ctx, err)
 }
 
-// spawn starts the sandbox, and returns the socket over which gdb hands out two more.
+type closerFunc func()
+
+func (f closerFunc) Close() error {
+	f()
+	return nil
+}
+
+// spawn starts gdb's sandbox, and returns the socket over which gdb hands out another.
 func (l *Launcher) spawn(r *Replay) (*os.File, error) {
 	trace := r.Target.Trace
-	if err := trace.CheckReplayable(); err != nil {
-		return nil, err
-	}
-	sysroot, err := trace.SysrootAt(r.Target.lastEvent())
+	sysroot, err := trace.SysrootAt(r.Target.LastEvent())
 	if err != nil {
 		return nil, err
 	}
-	// Socket pairs rather than pipes, so that one loop makes all three.
-	var ours, theirs [3]*os.File
+	// Socket pairs rather than pipes, so that one loop makes both.
+	var ours, theirs [2]*os.File
 	for i := range ours {
 		pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 		if err != nil {
@@ -105,52 +112,38 @@ func (l *Launcher) spawn(r *Replay) (*os.File, error) {
 		r.own(ours[i])
 		defer theirs[i].Close()
 	}
-	const streams, handover, errorsOfRR = 0, 1, 2
-	rr := l.host.RR(trace.Counter, "replay", "-q", "-s", strconv.Itoa(rrPort), "-h", "127.0.0.1",
-		"-f", strconv.Itoa(r.Target.Process.Pid), "-g", strconv.FormatInt(r.Target.Program().Event, 10), traces.MountPoint)
+	const streams, handover = 0, 1
 	r.process, err = l.box.Start(sandbox.Spec{
-		Argv: append([]string{"sh", "-c", launchScript, "sh"}, rr...),
+		Argv: gdbCommand,
 		// gdb would take any file of the right name in its working directory for the source.
 		Dir: scriptsMountPoint, Env: []string{"WORKSPACE=" + l.workspace},
 		Mounts: []sandbox.Mount{
 			trace.Mount(), sysroot, {Host: l.scripts, Inside: scriptsMountPoint},
 		},
-		Stdin: theirs[streams], Stdout: theirs[streams], Stderr: theirs[errorsOfRR],
-		Files: []*os.File{theirs[handover], theirs[errorsOfRR]},
+		Stdin: theirs[streams], Stdout: theirs[streams], Files: []*os.File{theirs[handover]},
 	})
 	if err != nil {
 		return nil, err
 	}
-	r.stderr = follow(ours[errorsOfRR])
 	r.gdb = mi.NewClient(ours[streams], ours[streams], r.nudge, 2*killAfter)
 	return ours[handover], nil
 }
 
 // attach has gdb read symbols while rr replays to the target, and then joins the two.
-func (r *Replay) attach(ctx context.Context, handover *os.File) error {
-	toRR, fromGDB, err := receiveSockets(handover)
+func (r *Replay) attach(ctx context.Context, opening *rr.Opening, handover *os.File) error {
+	fromGDB, err := receiveSocket(handover)
 	if err != nil {
 		return err
 	}
-	r.own(toRR)
 	defer fromGDB.Close()
 	if err := r.loadSymbols(ctx); err != nil {
 		return err
 	}
-	conn, err := dial(toRR, r.stderr)
-	if err != nil {
+	if r.Cursor, err = opening.Wait(ctx); err != nil {
 		return err
 	}
-	if r.rr, r.stop, err = rsp.Connect(conn, r.Target.Process.Pid); err != nil {
-		return err
-	}
-	r.scheduled, r.rr.Unpatchable = true, unloadedCode(r.Target)
 	here, err := r.Here()
 	if err != nil {
-		return err
-	}
-	r.start = here.Moment
-	if err := r.Remember(); err != nil {
 		return err
 	}
 	listener, err := net.FileListener(fromGDB)
@@ -162,10 +155,12 @@ func (r *Replay) attach(ctx context.Context, handover *os.File) error {
 	if _, err = r.send(ctx, "-target-select extended-remote /tmp/rr.sock"); err != nil {
 		return err
 	}
-	r.seen = seen{current: true, adopted: true, event: here.Event, tid: here.Tid}
-	err = r.resumeInPlace(ctx)
+	r.seen = seen{current: true, adopted: true, event: here.Event, tid: here.Tid, moves: r.Moves()}
+	if err := r.resumeInPlace(ctx); err != nil {
+		return err
+	}
 	r.loaderTraps = r.proxy.inserted
-	return err
+	return r.SetLoaderTraps(r.loaderTraps)
 }
 
 func (r *Replay) loadSymbols(ctx context.Context) error {

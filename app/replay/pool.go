@@ -122,7 +122,7 @@ func (l *Lease) OnPressure(yield func()) {
 // fill makes a claimed slot hold a replay of the target.
 func (p *Pool) fill(ctx context.Context, s *slot, owner string, target Target) (*Lease, error) {
 	if old := s.replay; old != nil {
-		if s.owner == owner && old.Target.Same(target) && old.Usable() && old.restarts < maxRestarts {
+		if s.owner == owner && old.Target.Same(target) && old.Usable() && !old.Worn() {
 			return &Lease{Replay: old, pool: p, slot: s}, nil
 		}
 		old.Close()
@@ -231,11 +231,13 @@ func (p *Pool) DropOwner(owner string) { p.drop(func(s *slot) bool { return s.ow
 // DropQueries closes the idle replays that queries of a trace have left.
 func (p *Pool) DropQueries(tracePath string) {
 	p.drop(func(s *slot) bool { return s.owner == "" && !s.busy && s.replay.Target.Trace.Path == tracePath })
+	p.launcher.engines.DropTrace(tracePath, false)
 }
 
 // DropTrace closes every replay of a trace.
 func (p *Pool) DropTrace(trace *traces.Trace) {
 	p.drop(func(s *slot) bool { return s.replay.Target.Trace.Path == trace.Path })
+	p.launcher.engines.DropTrace(trace.Path, true)
 }
 
 // Close closes every replay and refuses new ones.
@@ -244,7 +246,11 @@ func (p *Pool) Close() {
 	p.closed = true
 	p.mu.Unlock()
 	p.drop(func(*slot) bool { return true })
+	p.launcher.engines.Close()
 }
+
+// Prepare starts the pass over a target, ahead of the first question about it.
+func (p *Pool) Prepare(target Target) { p.launcher.engines.Prepare(target) }
 
 // Live returns the number of live replays.
 func (p *Pool) Live() int {

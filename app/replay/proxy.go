@@ -114,48 +114,40 @@ func isASCII(arguments string) bool {
 }
 
 func (r *Replay) forward(packet string) (string, error) {
-	tid := cmp.Or(r.proxy.thread, r.stop.Tid)
+	tid := cmp.Or(r.proxy.thread, r.Stop().Tid)
 	if r.proxy.held.stepper != 0 {
-		if tid = r.stop.Tid; packet == "g" {
+		if tid = r.Stop().Tid; packet == "g" {
 			return r.pretendStepped()
 		}
-	}
-	if packet == "g" && tid == r.stop.Tid && !r.diverted {
-		return r.registerPacket()
 	}
 	if known, ok := r.knownStack(packet); ok {
 		return hex.EncodeToString(known), nil
 	}
-	replies, err := r.rr.On(tid, packet)
-	if err != nil {
-		return "", err
-	}
+	reply, err := r.Pass(tid, packet)
 	switch {
 	case strings.HasPrefix(packet, "qSupported"):
-		return replies[0] + ";QCatchSyscalls+", nil
-	// gdb saves and restores siginfo around a function call, which is how rr knows of one.
+		return reply + ";QCatchSyscalls+", err
 	case strings.HasPrefix(packet, "qXfer:siginfo:read"):
-		r.diverted = true
 		r.proxy.inCalls++
 	case strings.HasPrefix(packet, "qXfer:siginfo:write"):
 		r.proxy.inCalls--
 	case strings.HasPrefix(packet, "qRRCmd"):
-		r.diverted, r.proxy.inCalls = false, 0
+		r.proxy.inCalls = 0
 	}
-	return replies[0], nil
+	return reply, err
 }
 
 // knownStack answers a read of the stack that the moment's digest has fetched already.
 func (r *Replay) knownStack(packet string) ([]byte, bool) {
 	var address uint64
 	var size int
-	if packet[0] != 'm' || r.here == nil || r.diverted {
+	if packet[0] != 'm' {
 		return nil, false
 	}
 	if _, err := fmt.Sscanf(packet, "m%x,%x", &address, &size); err != nil {
 		return nil, false
 	}
-	return r.here.onStack(address, size)
+	return r.KnownStack(address, size)
 }
 
 func (r *Replay) answerTrap(packet string) (string, error) {
@@ -169,7 +161,7 @@ func (r *Replay) answerTrap(packet string) (string, error) {
 		return "OK", nil
 	}
 	if trap.Kind != rsp.Breakpoint {
-		if fits, err := r.rr.Install(trap, conditions, p.traps); !fits {
+		if fits, err := r.FitsBeside(trap, conditions, p.traps); !fits {
 			p.refused = true
 			return "E01", err
 		}
@@ -183,8 +175,8 @@ func (r *Replay) answerTrap(packet string) (string, error) {
 
 // silentStop makes gdb stop and look again, without counting a hit or running a command.
 func (r *Replay) silentStop() string {
-	r.proxy.thread = r.stop.Tid
-	return "T00thread:" + r.rr.ThreadID(r.stop.Tid) + ";"
+	r.proxy.thread = r.Stop().Tid
+	return "T00thread:" + r.ThreadID(r.Stop().Tid) + ";"
 }
 
 func (r *Replay) answerResume(packet string) (string, error) {
@@ -198,7 +190,7 @@ func (r *Replay) answerResume(packet string) (string, error) {
 		return r.deliver(p.held.packet, packet), nil
 	}
 	if p.inCalls > 0 && packet[0] == 'v' {
-		stop, err := r.rr.Resume(motion)
+		stop, err := r.ResumeCall(motion)
 		p.thread = cmp.Or(stop.Tid, p.thread)
 		return cmp.Or(stop.Packet, r.silentStop()), err
 	}
@@ -210,7 +202,7 @@ func (r *Replay) answerResume(packet string) (string, error) {
 		maps.Copy(motion.Traps, p.traps)
 	}
 	reply, err := r.resumeForGDB(motion)
-	if r.stop.End || r.stop.Silent {
+	if r.Stop().End || r.Stop().Silent {
 		reply = r.silentStop()
 	}
 	return r.deliver(reply, packet), err
@@ -220,16 +212,6 @@ func (r *Replay) resumeForGDB(motion rsp.Motion) (string, error) {
 	if len(r.proxy.syscalls.sites) > 0 {
 		return r.resumeCatching(motion)
 	}
-	if motion.Packet != "bs" || !r.proxy.byLine {
-		err := r.resume(motion, r.proxy.origin)
-		return r.stop.Packet, err
-	}
-	from, err := r.Registers()
-	if err == nil {
-		err = r.resume(motion, r.proxy.origin)
-	}
-	if err == nil {
-		err = r.skipLazyBinding(motion, from[rsp.RIP])
-	}
-	return r.stop.Packet, err
+	err := r.Resume(motion, r.proxy.origin, r.proxy.byLine)
+	return r.Stop().Packet, err
 }

@@ -30,7 +30,7 @@ func (r *Replay) Raw(ctx context.Context, command string, byLine, reversed bool)
 	if refusal != nil && !r.Usable() {
 		return reply, AfterRaw{}, refusal
 	}
-	after, err := call[AfterRaw](context.WithoutCancel(ctx), r, "raw.after", map[string]int{"tid": r.stop.Tid})
+	after, err := call[AfterRaw](context.WithoutCancel(ctx), r, "raw.after", map[string]int{"tid": r.Stop().Tid})
 	if err != nil {
 		return reply, after, r.failure(ctx, mi.ErrClosed) // the command took gdb's target away
 	}

@@ -1,9 +1,8 @@
-// Package replay runs one rr and one gdb, and moves them to exact moments.
+// Package replay joins a gdb to a cursor of an rr.
 //
 // The service sits on the wire between the two. gdb supplies symbols, values and
-// stepping by lines; its packets pass through proxy.go. Seeks and whole-trace
-// scans drive rr directly (drive.go, seek.go), which is exact and many times
-// faster, and gdb is told afterwards (gdb.go).
+// stepping by lines; its packets pass through proxy.go. Seeks and searches move
+// the cursor directly, which is exact and many times faster, and gdb is told afterwards (gdb.go).
 package replay
 
 import (
@@ -18,9 +17,8 @@ import (
 	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
-	"github.com/rrscope/rrscope/app/host"
+	"github.com/rrscope/rrscope/app/internal/rr"
 	"github.com/rrscope/rrscope/app/internal/safely"
-	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/app/sandbox"
 	"github.com/rrscope/rrscope/app/view"
@@ -32,39 +30,25 @@ const (
 	nudgeAfter = 500 * time.Millisecond
 	// killAfter is when a replay that ignores an interrupt is killed.
 	killAfter = 5 * time.Second
-	// maxRestarts retires a replay, because rr leaks a forked checkpoint at each restart.
-	maxRestarts = 100
 )
 
-// Replay is one live rr and gdb. It has one user at a time, but Close may be called from anywhere.
+// Replay is one live gdb and its place in a replay. It has one user at a time, but Close may be called from anywhere.
 type Replay struct {
 	Target Target
+	*rr.Cursor
 
 	process *sandbox.Process
-	rr      *rsp.Client
 	gdb     *mi.Client
-	stderr  *tail // rr's
 
 	// gdbTurn holds a token while a gdb command is under way. The proxy takes it
 	// for each packet, so it never runs beside the methods that drive rr.
 	gdbTurn chan struct{}
 	proxy   proxy
 
-	stop        rsp.Stop      // the latest; its thread is the moment's
-	backward    bool          // rr ran backwards to reach it
-	scheduled   bool          // that thread is the one rr runs next
-	here        *Position     // nil until asked for
-	registers   string        // the reply to g here, or empty until asked for
-	lastAround  []string      // the reads that the previous position needed
-	start       moment.Moment // the first that can be reached
-	diverted    bool          // rr may be in the throwaway copy that it makes for function calls
-	seen        seen          // what gdb believes
-	guards      int           // how many calls of guard are open: a halt lasts until the outermost ends
-	lastWords   string        // what gdb logged during the command that it died in
-	diedAtExec  bool
+	seen        seen      // what gdb believes
+	guards      int       // how many calls of guard are open: a halt lasts until the outermost ends
+	lastWords   string    // what gdb logged during the command that it died in
 	loaderTraps rsp.Traps // gdb's own breakpoints, which tell it of libraries
-	restarts    int
-	checkpoints []checkpoint
 
 	closed    chan struct{}
 	closeOnce sync.Once
@@ -73,7 +57,7 @@ type Replay struct {
 	broken    atomic.Bool
 }
 
-// Close ends both processes and waits until they are gone.
+// Close ends gdb, waits until it is gone, and gives up the cursor.
 func (r *Replay) Close() {
 	defer fault.Recover(nil) // timers call it
 	r.closeOnce.Do(func() {
@@ -108,15 +92,21 @@ func (r *Replay) Usable() bool {
 	select {
 	case <-r.process.Done():
 		return false
-	case <-r.stderr.ended:
-		return false
 	default:
-		return !r.broken.Load() && !r.rr.Gone()
+		return !r.broken.Load() && r.Cursor.Usable()
 	}
 }
 
 // Discard makes the pool close the replay instead of keeping it.
 func (r *Replay) Discard() { r.broken.Store(true) }
+
+// Drive runs work that moves the cursor directly, with Run, Step, the seeks and the searches.
+// When ctx ends they return its error.
+func (r *Replay) Drive(ctx context.Context, work func() error) error {
+	defer r.guard(ctx)()
+	defer r.BesideRR()()
+	return r.failure(ctx, work())
+}
 
 // guard makes the end of ctx stop whatever the replay is doing, by force if need be.
 func (r *Replay) guard(ctx context.Context) (release func()) {
@@ -125,7 +115,7 @@ func (r *Replay) guard(ctx context.Context) (release func()) {
 		defer close(over)
 		// Set first, because Halt itself waits for an rr that has stopped reading.
 		defer time.AfterFunc(killAfter, r.Close).Stop()
-		r.rr.Halt()
+		r.Halt()
 		select {
 		case <-released:
 		case <-r.closed:
@@ -139,7 +129,7 @@ func (r *Replay) guard(ctx context.Context) (release func()) {
 			<-over
 		}
 		if r.guards == 1 {
-			r.rr.Proceed()
+			r.Proceed()
 		}
 	}
 }
@@ -151,7 +141,7 @@ func (r *Replay) nudge() {
 		return // not from send, so the replay is still starting: it has no rr yet, and Launch closes it
 	}
 	time.AfterFunc(nudgeAfter, safely.Func(func() {
-		if r.proxy.calls.Load() == call && !r.rr.Running() {
+		if r.proxy.calls.Load() == call && !r.Running() {
 			r.process.Signal(syscall.SIGINT)
 		}
 	}))
@@ -168,25 +158,19 @@ func (r *Replay) failure(ctx context.Context, err error) error {
 	case refusal == nil && !errors.Is(err, rsp.ErrLost) && !errors.Is(err, mi.ErrClosed) && !errors.Is(err, mi.ErrStuck):
 		return err
 	}
-	r.Close()
-	return r.death(ctx)
+	return r.death(ctx, err)
 }
 
-// death says why a closed replay ended.
-func (r *Replay) death(ctx context.Context) error {
-	said := r.stderr.wait()
-	slog.Warn("a replay ended", "trace", r.Target.Trace.Name, "rr", said[max(0, len(said)-1000):], "gdb", view.Shorten(r.lastWords, 1000))
-	// This is how rr ends when a thread other than the first calls exec.
-	r.diedAtExec = !r.backward && strings.Contains(said, "Expected current task but none found")
+// death closes the replay, and says why it ended.
+func (r *Replay) death(ctx context.Context, err error) error {
+	if r.Cursor != nil && r.Lost() {
+		defer r.Close()
+		return r.Explain(ctx, rsp.ErrLost)
+	}
+	slog.Warn("gdb ended", "trace", r.Target.Trace.Name, "error", err, "said", view.Shorten(r.lastWords, 1000))
+	r.Close()
 	if limit := r.process.LimitError(); limit != nil {
 		return limit
 	}
-	if host.Explain(said) != nil || strings.Contains(said, "[FATAL") {
-		return r.Target.Trace.ReplayFailure(rsp.ErrLost, said)
-	}
-	const next = "The session is still where it was, and the next call starts a fresh replay."
-	if ctx.Err() != nil {
-		return fault.New(fault.Unavailable, "rr or gdb did not stop when interrupted, and was ended.").Then(next)
-	}
-	return fault.New(fault.Unavailable, "rr or gdb ended unexpectedly.").Then(next)
+	return rr.Ended(ctx)
 }

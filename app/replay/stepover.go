@@ -34,23 +34,22 @@ func (p *proxy) soloThread(packet string) int {
 func (r *Replay) deliver(stop, resumption string) string {
 	p := &r.proxy
 	solo := p.soloThread(resumption)
-	if solo == 0 || r.stop.Start || (solo == r.stop.Tid && !p.absorbing) {
-		p.held, p.thread = heldStop{}, r.stop.Tid
+	if solo == 0 || r.Stop().Start || (solo == r.Stop().Tid && !p.absorbing) {
+		p.held, p.thread = heldStop{}, r.Stop().Tid
 		return stop
 	}
 	p.held, p.thread = heldStop{stop, solo}, solo
-	return "T05thread:" + r.rr.ThreadID(solo) + ";"
+	return "T05thread:" + r.ThreadID(solo) + ";"
 }
 
 // pretendStepped returns the stepper's registers with a program counter that is at no breakpoint.
 func (r *Replay) pretendStepped() (string, error) {
-	replies, err := r.rr.On(r.proxy.held.stepper, "g")
+	packet, err := r.Pass(r.proxy.held.stepper, "g")
 	if err != nil {
 		return "", err
 	}
-	packet := replies[0]
 	if strings.HasPrefix(packet, "E") { // it does not exist at the place that was jumped to
-		if packet, err = r.registerPacket(); err != nil {
+		if packet, err = r.Pass(r.Stop().Tid, "g"); err != nil {
 			return "", err
 		}
 	}

@@ -8,16 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/rrscope/rrscope/app/internal/rr"
 	"github.com/rrscope/rrscope/app/rrtrace"
 	"github.com/rrscope/rrscope/app/rsp"
-)
-
-const (
-	syscallSize = 2
-	// rrPage holds the instructions through which rr and its system call buffer make calls.
-	rrPage = 0x70000000
 )
 
 // syscallCatch gives gdb `catch syscall`, which rr lacks. The trace says which
@@ -47,64 +40,22 @@ func (c *syscallCatch) set(target Target, request string) error {
 		c.numbers[number] = true
 	}
 	c.sites = rsp.Traps{}
-	hook, err := target.syscallHook()
+	hook, err := target.SyscallHook()
 	if err != nil {
 		return err
 	} else if hook != 0 {
 		c.hook, c.sites[rsp.At(hook)] = hook, ""
 	}
 	for frame, err := range target.Trace.Frames(context.Background(), target.Program().Event+1) {
-		if err != nil || frame.Event > target.lastEvent()+1 {
+		if err != nil || frame.Event > target.LastEvent()+1 {
 			return err
 		}
-		entering := frame.Kind == rrtrace.Syscall && frame.State != rrtrace.Exiting && frame.HasRegs && (hook == 0 || frame.Regs.PC&^0xfff != rrPage)
+		entering := frame.Kind == rrtrace.Syscall && frame.State != rrtrace.Exiting && frame.HasRegs && (hook == 0 || frame.Regs.PC&^0xfff != rr.Page)
 		if entering && c.wants(uint64(frame.Syscall)) && target.ThreadNumber(frame.Tid) != 0 {
-			c.sites[rsp.At(frame.Regs.PC-syscallSize)] = ""
+			c.sites[rsp.At(frame.Regs.PC-rr.SyscallSize)] = ""
 		}
 	}
 	return nil
-}
-
-// syscallHook returns the entrance to the system call buffer, or 0 if the target has none.
-func (t Target) syscallHook() (uint64, error) {
-	index, err := t.Trace.Index()
-	if err != nil {
-		return 0, err
-	}
-	for range index.Processes { // a forked process has its parent's
-		if parent := index.ProcessOfThread(t.Process.Ppid, t.Program().Event); t.Program().Forked && parent != nil {
-			t = TargetAt(t.Trace, parent, t.Program().Event)
-		}
-	}
-	hooks, err := t.Trace.SyscallHooks()
-	if err != nil || len(hooks) == 0 {
-		return 0, err
-	}
-	for frame, err := range t.Trace.Frames(context.Background(), t.Program().Event) {
-		if err != nil || frame.Event > t.lastEvent() {
-			return 0, err
-		}
-		if hook := hooks[frame.Event]; hook != 0 && t.ThreadNumber(frame.Tid) != 0 {
-			return hook, nil
-		}
-	}
-	return 0, nil
-}
-
-// bufferedExit returns the event at which the buffer began the exit that is under way at an event, or 0.
-func (t Target) bufferedExit(event int64) (exit int64, err error) {
-	for frame, err := range t.Trace.Frames(context.Background(), max(1, event-1)) {
-		if err != nil || frame.Event > event {
-			return exit, err
-		}
-		exits := frame.Kind == rrtrace.Syscall && (frame.Syscall == unix.SYS_EXIT_GROUP || frame.Syscall == unix.SYS_EXIT)
-		if exits && frame.Regs.PC == rrPage+syscallSize && t.ThreadNumber(frame.Tid) != 0 {
-			exit = frame.Event
-		} else if !frame.Kind.IsBookkeeping() {
-			exit = 0
-		}
-	}
-	return exit, nil
 }
 
 func (c *syscallCatch) wants(number uint64) bool { return c.numbers == nil || c.numbers[number] }
@@ -114,24 +65,24 @@ func (r *Replay) resumeCatching(motion rsp.Motion) (string, error) {
 	stepping := motion.Packet == "bs" || strings.HasPrefix(strings.ToLower(motion.Packet), "vcont;s")
 	if stepping {
 		motion.Traps = r.proxy.traps
-		err := r.resume(motion, r.proxy.origin)
-		return r.stop.Packet, err
+		err := r.Resume(motion, r.proxy.origin, false)
+		return r.Stop().Packet, err
 	}
 	for {
-		if err := r.resumePastSite(motion); err != nil || !r.stop.Breakpoint {
-			return r.stop.Packet, err
+		if err := r.resumePastSite(motion); err != nil || !r.Stop().Breakpoint {
+			return r.Stop().Packet, err
 		}
 		regs, err := r.Registers()
 		if _, forGDB := r.proxy.traps[rsp.At(regs[rsp.RIP])]; err != nil || forGDB {
-			return r.stop.Packet, err
+			return r.Stop().Packet, err
 		}
-		if direct, err := r.Read(regs[rsp.RIP], syscallSize); err != nil {
-			return r.stop.Packet, err
-		} else if regs[rsp.RIP] != r.proxy.syscalls.hook && !bytes.Equal(direct, syscallInstruction) {
+		if direct, err := r.Read(regs[rsp.RIP], rr.SyscallSize); err != nil {
+			return r.Stop().Packet, err
+		} else if regs[rsp.RIP] != r.proxy.syscalls.hook && !bytes.Equal(direct, rr.SyscallInstruction) {
 			continue // rr has since turned this site into a jump to the buffer
 		}
 		if r.proxy.syscalls.wants(regs[rsp.RAX]) {
-			return fmt.Sprintf("T05syscall_entry:%x;thread:%s;", regs[rsp.RAX], r.rr.ThreadID(r.stop.Tid)), nil
+			return fmt.Sprintf("T05syscall_entry:%x;thread:%s;", regs[rsp.RAX], r.ThreadID(r.Stop().Tid)), nil
 		}
 	}
 }
@@ -144,11 +95,11 @@ func (r *Replay) resumePastSite(motion rsp.Motion) error {
 	}
 	site := rsp.At(regs[rsp.RIP])
 	if _, on := r.proxy.syscalls.sites[site]; on && motion.Packet != "bc" {
-		step := rsp.Motion{Packet: "vCont;s:" + r.rr.ThreadID(-1), Traps: maps.Clone(motion.Traps), Passing: motion.Passing}
+		step := rsp.Motion{Packet: "vCont;s:" + r.ThreadID(-1), Traps: maps.Clone(motion.Traps), Passing: motion.Passing}
 		delete(step.Traps, site)
-		if err := r.resume(step, nil); err != nil || eventful(r.stop) {
+		if err := r.Resume(step, nil, false); err != nil || rr.Eventful(r.Stop()) {
 			return err
 		}
 	}
-	return r.resume(motion, r.proxy.origin)
+	return r.Resume(motion, r.proxy.origin, false)
 }

@@ -61,14 +61,18 @@ func (c *Conn) payload() (string, error) {
 func (c *Conn) Write(packets ...string) error {
 	var out []byte
 	for _, packet := range packets {
-		var sum byte
-		for i := range len(packet) {
-			sum += packet[i]
-		}
-		out = fmt.Appendf(out, "$%s#%02x", packet, sum)
+		out = appendPacket(out, packet)
 	}
 	_, err := c.stream.Write(out)
 	return err
+}
+
+func appendPacket(out []byte, packet string) []byte {
+	var sum byte
+	for i := range len(packet) {
+		sum += packet[i]
+	}
+	return fmt.Appendf(out, "$%s#%02x", packet, sum)
 }
 
 // WriteRaw sends bytes with no frame: an acknowledgement or Break.

@@ -69,9 +69,14 @@ func (c *Client) stopped(packet string) (Stop, error) {
 }
 
 // Resume moves until rr stops. After Halt it does not move, and Tid is 0.
-func (c *Client) Resume(motion Motion) (Stop, error) {
+func (c *Client) Resume(motion Motion) (Stop, error) { return c.resume(motion, true) }
+
+// ResumeUnhalted is Resume for a motion that soon ends by itself, and that Halt must not disturb.
+func (c *Client) ResumeUnhalted(motion Motion) (Stop, error) { return c.resume(motion, false) }
+
+func (c *Client) resume(motion Motion, haltable bool) (Stop, error) {
 	c.mu.Lock()
-	if c.halting {
+	if c.halting && haltable {
 		c.mu.Unlock()
 		return Stop{Halted: true, Silent: true}, nil
 	}
@@ -84,7 +89,7 @@ func (c *Client) Resume(motion Motion) (Stop, error) {
 		packets = append(packets, "Hc"+motion.Threads)
 	}
 	err := c.conn.Write(append(packets, motion.Packet)...)
-	c.running, c.poked = true, false
+	c.running, c.poked = haltable, false
 	c.mu.Unlock()
 	if err != nil {
 		return Stop{}, lost(err)
@@ -124,6 +129,26 @@ func (c *Client) drain(first Stop) (Stop, error) {
 			return first, nil
 		}
 	}
+}
+
+// Hop has rr replay one of its own steps, which go no further than the end of an event, with no traps.
+func (c *Client) Hop() (Stop, error) {
+	plan := c.plan(nil)
+	if _, err := c.Exchange(plan.packets...); err != nil {
+		return Stop{}, err
+	}
+	if err := c.conn.WriteRaw(string(appendPacket(nil, "vCont;c")) + Break); err != nil {
+		return Stop{}, lost(err)
+	}
+	replies, err := c.read(1)
+	if err != nil {
+		return Stop{}, err
+	}
+	stop, err := c.stopped(replies[0])
+	if err != nil {
+		return stop, err
+	}
+	return c.drain(stop)
 }
 
 // Halt stops the current resumption, and every later one until Proceed. That

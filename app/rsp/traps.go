@@ -29,6 +29,9 @@ type Traps map[Trap]string
 // At is a breakpoint.
 func At(address uint64) Trap { return Trap{Breakpoint, address, 1} }
 
+// InProcessor is a breakpoint in a debug register.
+func InProcessor(address uint64) Trap { return Trap{inProcessor, address, 1} }
+
 // ParseTrap reads a Z or z packet.
 func ParseTrap(packet string) (trap Trap, conditions string, err error) {
 	head, _, _ := strings.Cut(packet[1:], ";")

@@ -86,7 +86,7 @@ func (l *live) resume(ctx context.Context) error {
 	if err := l.use(ctx, target); err != nil {
 		return err
 	}
-	if here, err := l.r.Here(); err == nil && here.Moment == l.At && !l.r.Fresh {
+	if here, err := l.r.Here(); err == nil && here.Same(l.At) && !l.r.Fresh {
 		return nil
 	}
 	return l.arrive(ctx, func() error { return l.r.Seek(l.At) }, &l.Selection)

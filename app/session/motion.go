@@ -111,7 +111,7 @@ func (l *live) run(parent context.Context, command run) (mi.Reply, error) {
 func (l *live) follow(ctx context.Context, reply mi.Reply, refusal error, motion Motion) error {
 	ctx = context.WithoutCancel(ctx)
 	here, err := l.r.Here()
-	if _, stopped := reply.Last("stopped"); err == nil && (stopped || here.Moment != l.At) {
+	if _, stopped := reply.Last("stopped"); err == nil && (stopped || !here.Same(l.At)) {
 		cause := l.explain(reply, l.r.WentBackward())
 		if refusal != nil {
 			cause.text = "gdb gave up here: " + view.Shorten(refusal.Error(), 300)

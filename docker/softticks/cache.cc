@@ -1,5 +1,7 @@
 #include "cache.h"
 
+#include <fcntl.h>
+#include <emmintrin.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,28 +9,23 @@
 #include <algorithm>
 #include <utility>
 
-#include "range_set.h"
+#include "log.h"
+#include "summary.h"
 #include "tracee.h"
 
 namespace softticks {
 namespace {
 
-// A trap to ask for more code costs as much as translating dozens of
-// instructions, so each one also translates this many that may run next.
-constexpr size_t kTranslateAhead = 300;
-constexpr size_t kLongestRun = 2000;
-constexpr size_t kRoomForOneTrap = 2 << 20;
+constexpr Range kStepArea{offsetof(Region, step_code), offsetof(Region, step_code) + sizeof(Region::step_code)};
+constexpr u32 kStepperId = 2 * kStyles;
+constexpr u64 kLogTop = offsetof(Region, log) + sizeof(Region::log);
+constexpr u64 kLogFloor = offsetof(Region, log) + 2 * kPage;  // leaves room for a program's stack
 
-// Where some process may have code that differs from the file it maps.
-auto& private_copies = immortal<RangeSet>();
-
-Region& map_region(int fd) {
+u8* map_file(int fd) {
   void* memory = MAP_FAILED;
-  if (ftruncate(fd, sizeof(Region)) == 0) {
-    memory = mmap(nullptr, sizeof(Region), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-  }
+  if (ftruncate(fd, file_size()) == 0) memory = mmap(nullptr, file_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   if (memory == MAP_FAILED) die("cannot create the code cache");
-  return *static_cast<Region*>(memory);
+  return static_cast<u8*>(memory);
 }
 
 u64 inode_of(int fd) {
@@ -37,190 +34,130 @@ u64 inode_of(int fd) {
   return status.st_ino;
 }
 
-constexpr Range kStepArea{offsetof(Region, step_code), offsetof(Region, code)};
-constexpr Range kMainArea{offsetof(Region, code), offsetof(Region, window)};
-
 bool is_canonical(u64 address) { return static_cast<u64>(static_cast<int64_t>(address << 16) >> 16) == address; }
 
 void restore_registers(Regs& regs, const Region& region, u16 saved) {
-  if (saved >> RCX & 1) regs.rcx = region.saved[RCX];
-  if (saved >> RDX & 1) regs.rdx = region.saved[RDX];
-  if (saved >> RBX & 1) regs.rbx = region.saved[RBX];
-  if (saved >> RSI & 1) regs.rsi = region.saved[RSI];
-  if (saved >> RDI & 1) regs.rdi = region.saved[RDI];
-  if (saved >> R11 & 1) regs.r11 = region.saved[R11];
+  if (saved & bit(RAX)) regs.rax = region.saved[RAX];
+  if (saved & bit(RCX)) regs.rcx = region.saved[RCX];
+  if (saved & bit(RDX)) regs.rdx = region.saved[RDX];
+  if (saved & bit(RBX)) regs.rbx = region.saved[RBX];
+  if (saved & bit(RSP)) regs.rsp = region.saved[RSP];
+  if (saved & bit(RSI)) regs.rsi = region.saved[RSI];
+  if (saved & bit(RDI)) regs.rdi = region.saved[RDI];
+  if (saved & bit(R11)) regs.r11 = region.saved[R11];
 }
 
 }  // namespace
 
-Cache::Cache(int fd, u64 base)
-    : base_(base),
+Cache::Cache(int fd, u64 address)
+    : fd_(fd),
+      address_(address),
+      base_(address + region_offset()),
       inode_(inode_of(fd)),
-      region_(map_region(fd)),
-      main_(region_, base, kMainArea, Translator::Indirect::LookUp),
-      stepper_(region_, base, kStepArea, Translator::Indirect::Trap) {
-  REAL(close)(fd);
-  reset();
+      memory_(map_file(fd)),
+      region_(*reinterpret_cast<Region*>(reinterpret_cast<u64>(memory_) + region_offset())),
+      stepper_(region_, base_, kStepArea, nullptr, kStepperId) {
+  region_.log_at = base_ + kLogTop;
+  choose(false);
 }
 
 // A checkpoint may still map the file, so its pages are given back explicitly.
 Cache::~Cache() {
-  madvise(&region_, sizeof(Region), MADV_REMOVE);
-  munmap(&region_, sizeof(Region));
+  collect_marks();
+  madvise(memory_, file_size(), MADV_REMOVE);
+  munmap(memory_, file_size());
+  REAL(close)(fd_);
 }
-
-void Cache::reset() {
-  pages_.clear();
-  dirty_.clear();
-  entries_ = {};
-  links_.assign(1, {});  // index 0 ends a list
-  main_.clear();
-  std::ranges::fill(region_.buckets, base_ + main_.here());
-  main_.lookup_miss();
-}
-
-// ---- Keeping up with memory ------------------------------------------------
-
-void Cache::note_private_copy(Range range) { private_copies.add(range); }
 
 void Cache::note_write(Range range) {
-  u64 first = page_of(std::max(range.begin, kMaxInstruction) - kMaxInstruction);
-  for (auto it = pages_.lower_bound(first); it != pages_.end() && it->first < range.end; ++it) {
-    if (!it->second.dirty) dirty_.push_back(&it->second);
-    it->second.dirty = true;
+  for (auto& translation : translations_) {
+    if (translation) translation->note_write(range);
   }
 }
 
-void Cache::sync(pid_t tid, const Maps& maps, const std::vector<u64>& hardware_breakpoints) {
-  tid_ = tid;
-  if (hardware_breakpoints != hardware_breakpoints_) {
-    for (u64 address : hardware_breakpoints_) note_write({address, address + 1});
-    for (u64 address : hardware_breakpoints) note_write({address, address + 1});
-    hardware_breakpoints_ = hardware_breakpoints;
+// ---- Following orders --------------------------------------------------------
+
+void Cache::choose(bool under_orders) {
+  u64 version = under_orders ? the_log().orders_version() : 0;
+  if (code_ && version == armed_for_) return;
+  armed_for_ = version;
+  static const Orders& none = immortal<Orders>();
+  const Orders& orders = under_orders ? the_log().orders() : none;
+  auto style = static_cast<u32>(orders.style);
+  if (!translations_[style]) translations_[style] = std::make_unique<Translation>(region_, base_, orders.style, 2 * style);
+  code_ = translations_[style].get();
+  if (!has_timeline) return;
+  code_->set_sites(orders.sites);
+  stepper_.style = orders.style;
+  stepper_.sites = code_->main.sites;
+  if (under_orders) arm(orders);
+}
+
+void Cache::arm(const Orders& orders) {
+  region_.log_floor = base_ + (orders.stop_at_first ? kLogTop : kLogFloor);
+  region_.sampled = the_log().sampled() ?: base_ + offsetof(Region, sampled);
+  if (!code_->main.cold) return;
+  if (std::exchange(tables_in_use_, true)) memset(region_.tables, 0, sizeof region_.tables);
+  for (Range range : orders.ranges) {
+    fill_table(kLeaveTable, range);
+    // An access that starts just before the range reaches into it.
+    for (size_t table = 0; table < kLeaveTable; table++) fill_table(table, {range.begin - (1 << table) + 1, range.end});
   }
-  if (maps.id != maps_.id) {
-    maps_ = maps;
-    for (auto& [base, page] : pages_) {
-      if (!page.same_file(maps) || private_copies.overlaps(page.span())) refresh(page);
+}
+
+void Cache::fill_table(size_t table, Range range) {
+  u64 size = std::min<u64>(range.end - range.begin, kTableSize);
+  u64 first = range.begin % kTableSize, before_wrap = std::min(size, kTableSize - first);
+  memset(region_.tables[table] + first, 1, before_wrap);
+  memset(region_.tables[table], 1, size - before_wrap);
+}
+
+void Cache::drain_log() {
+  const u64* end = region_.log + (region_.log_at - base_ - offsetof(Region, log)) / 8;
+  Log& log = the_log();
+  for (const u64* record = std::end(region_.log); record > end;) {
+    u32 number = record[-2];
+    const Probe& probe = translator_numbered(number >> Probe::kNumberBits).probes[number % (1 << Probe::kNumberBits)];
+    log.add(probe, first_clock_ + (record[-1] - first_cursor_) - probe.prepaid, record[-2] >> 56, record - 2);
+    record -= 2 + probe.values;
+  }
+  region_.log_at = base_ + kLogTop;
+}
+
+u64 Cache::probe_exit(u64 host) const {
+  if (!has_timeline || !contains(host)) return 0;
+  const Translator& translator = translator_of(host);
+  return translator.point_at(host - base_).flags & Point::kInProbe ? base_ + translator.probe_at(host - base_).unreadable : 0;
+}
+
+void Cache::collect_marks() {
+  auto& marking = translations_[static_cast<size_t>(Style::Marking)];
+  if (!marking) return;
+  marking->collect_blocks();
+  collect_shadow();
+}
+
+// A page that stays costs a scan in each stretch, and one that goes costs a fault if it is written again.
+void Cache::collect_shadow() {
+  constexpr size_t spare_pages = 1024;
+  size_t written = 0, idle = 0;
+  for (off_t at = 0; (at = lseek(fd_, at, SEEK_DATA)) >= 0 && static_cast<u64>(at) < kShadowSize;) {
+    for (off_t end = std::min<u64>(lseek(fd_, at, SEEK_HOLE), kShadowSize); at < end; at += kPage) {
+      if (open_summary().written.add_shadow_page(at, memory_ + at)) {
+        memset(memory_ + at, 0, kPage);
+        written++;
+      } else {
+        idle++;
+      }
     }
   }
-  for (Page* page : dirty_) {
-    if (page->dirty) refresh(*page);
-  }
-  dirty_.clear();
+  if (idle > written + spare_pages) fallocate(fd_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, kShadowSize);
 }
 
-void Cache::refresh(Page& page) {
-  page.refresh(tid_, maps_);
-  page.lay_traps(main_.points, hardware_breakpoints_);
-}
-
-Page* Cache::page_at(u64 guest) {
-  if (!maps_.text_at(guest)) return nullptr;
-  auto [it, added] = pages_.try_emplace(page_of(guest), page_of(guest), region_);
-  if (added || it->second.fluid()) refresh(it->second);
-  return &it->second;
-}
-
-bool Cache::has_int3_at(u64 guest) {
-  Page* page = page_at(guest);
-  return page && page->has_int3_at(guest);
-}
-
-// ---- Translating -----------------------------------------------------------
-
-u64 Cache::host_address(u64 guest, bool indirect_target) {
-  if (main_.room() < kRoomForOneTrap) reset();
-  Page* page = page_at(guest);
-  if (!page || !page->decode(guest).translatable) return 0;
-  Entry& entry = entries_[guest];
-  bool needs_landing = indirect_target && !entry.has_landing;
-  if (needs_landing) {
-    main_.landing(guest);
-    entry.has_landing = true;
-  }
-  if (needs_landing || entry.state != Entry::Live) {
-    size_t translated = translate_run(guest, needs_landing);
-    for (size_t i = 0; i < main_.exits.size() && translated < kTranslateAhead; i++) {
-      translated += translate_run(main_.exits[i].guest, false);
-    }
-    link_exits();
-  }
-  return base_ + entry.offset;
-}
-
-// Translates blocks in the guest's own order, across conditional branches and
-// calls. `falling` tells that the code just emitted runs on into `guest`.
-// Returns the number of instructions.
-size_t Cache::translate_run(u64 guest, bool falling) {
-  size_t count = 0;
-  while (count < kLongestRun) {
-    Entry& entry = entries_[guest];
-    Page* page = entry.state == Entry::Live ? nullptr : page_at(guest);
-    if (!page || !decode_block(*page, guest)) break;
-    count += block_.size();
-
-    go_live(entry);
-    const Instruction& last = block_.back();
-    u32 first_point = main_.points.size();
-    falling = main_.block(block_, page->fluid());
-    page->add({&entry, {guest, last.next()}, first_point, static_cast<u32>(main_.points.size())});
-    page->lay_traps(main_.points, hardware_breakpoints_);
-
-    guest = last.next();
-    if (last.is_call() && !std::exchange(entries_[guest].has_landing, true)) {
-      main_.landing(guest);
-      falling = true;
-    }
-    if (!falling) break;
-  }
-  if (falling) main_.jump(guest);
-  return count;
-}
-
-bool Cache::decode_block(Page& page, u64 guest) {
-  block_.clear();
-  while (block_.empty() || block_.back().kind == Instruction::Plain) {
-    Instruction in = page.decode(guest);
-    if (!in.translatable) break;
-    block_.push_back(in);
-    guest = in.next();
-  }
-  return !block_.empty();
-}
-
-// Points every branch to `entry` at the block about to be emitted.
-void Cache::go_live(Entry& entry) {
-  if (entry.state == Entry::Dead) {
-    // Its predecessor may fall into the old block. Every block has room for a jump.
-    reinterpret_cast<u8*>(&region_)[entry.offset] = 0xe9;
-    link(entry, entry.offset + 1);
-  }
-  entry.state = Entry::Live;
-  entry.offset = main_.here();
-  for (u32 i = entry.last_link; i; i = links_[i].previous) main_.aim(links_[i].site, entry.offset);
-}
-
-void Cache::link(Entry& entry, u32 site) {
-  links_.push_back({site, entry.last_link});
-  entry.last_link = links_.size() - 1;
-}
-
-void Cache::link_exits() {
-  for (auto [site, guest] : main_.exits) {
-    Entry& entry = entries_[guest];
-    if (entry.state == Entry::Unknown) {
-      entry.state = Entry::Stub;
-      entry.offset = main_.here();
-      main_.stop(guest);
-    }
-    link(entry, site);
-    main_.aim(site, entry.offset);
-  }
-  main_.exits.clear();
-}
+// ---- One instruction at a time -----------------------------------------------
 
 u64 Cache::host_address_for_step(const Instruction& in) {
+  if (stepper_.style == Style::Marking) open_summary().ran.add({in.address, in.next()});
   stepper_.clear();
   if (stepper_.block({&in, 1}, false)) stepper_.stop(in.next());
   for (auto [site, guest] : stepper_.exits) {
@@ -230,25 +167,58 @@ u64 Cache::host_address_for_step(const Instruction& in) {
   return base_ + kStepArea.begin;
 }
 
-// ---- Entering and leaving --------------------------------------------------
+u64 Cache::host_address_for_probes(const Instruction& in) {
+  if (stepper_.style == Style::Marking) open_summary().ran.add({in.address, in.next()});
+  stepper_.clear();
+  stepper_.probes_only(in);
+  bool any = stepper_.here() > kStepArea.begin;
+  stepper_.stop(in.address);
+  return any ? base_ + kStepArea.begin : 0;
+}
 
-void Cache::enter(Regs& regs, u64 host, u64 budget) {
+u64 Cache::host_address_for_stop(u64 guest) {
+  stepper_.clear();
+  stepper_.stop(guest);
+  return base_ + kStepArea.begin;
+}
+
+// ---- Entering and leaving ----------------------------------------------------
+
+void Cache::enter(Regs& regs, u64 host, u64 budget, u64 clock) {
   first_cursor_ = base_ + sizeof(Region) - std::min<u64>(budget, kWindow);
+  first_clock_ = clock;
   region_.saved[R11] = regs.r11;
   regs.r11 = first_cursor_;
   regs.rip = host;
+  guest_gs_ = regs.gs_base;
+  if (stepper_.style == Style::Marking) regs.gs_base = address_ + kShadowSkew;
+  if (code_->main.cold) regs.gs_base = base_ + offsetof(Region, tables);
 }
 
-const Translator& Cache::translator_of(u64 host) const { return kStepArea.contains(host - base_) ? stepper_ : main_; }
+const Translator& Cache::translator_of(u64 host) const {
+  for (auto& translation : translations_) {
+    if (translation && translation->main.holds(host - base_)) return translation->main;
+    if (translation && translation->cold.holds(host - base_)) return translation->cold;
+  }
+  return stepper_;
+}
+
+const Translator& Cache::translator_numbered(u32 id) const {
+  if (id == kStepperId) return stepper_;
+  return id % 2 ? translations_[id / 2]->cold : translations_[id / 2]->main;
+}
 
 Cache::Departure Cache::leave(pid_t tid, Regs& regs) {
   const Translator& translator = translator_of(regs.rip);
   const Point& point = translator.point_at(regs.rip - base_);
   u64 cursor = point.flags & Point::kCursorSaved ? region_.cursor : regs.r11;
-  Departure departure{cursor - first_cursor_ - (point.flags & Point::kPrepaid ? 1 : 0), point.flags};
+  u64 branches = cursor - first_cursor_ - (point.flags & Point::kPrepaid ? 1 : 0);
+  Departure departure{count_ticks(branches), branches, point.flags};
 
   regs.rip = point.flags & Point::kTargetInRdx ? regs.rdx : point.guest;
+  regs.gs_base = guest_gs_;
   if (point.flags & Point::kAfterSyscall) regs.rcx = point.guest;
+  if (point.flags & Point::kInProbe) regs.eflags = region_.flags;
   restore_registers(regs, region_, point.saved);
 
   // A branch to a non-canonical address faults at the branch, not after it.
@@ -256,10 +226,22 @@ Cache::Departure Cache::leave(pid_t tid, Regs& regs) {
     regs.rip = translator.points[region_.site >> 2].guest;
     if ((region_.site & 3) == kCallSite) regs.rsp += 8;
     if ((region_.site & 3) == kReturnSite) regs.rsp -= 8;
+    departure.branches -= has_timeline;
     departure.undone = true;
   }
   if (std::exchange(region_.ran_x87, 0)) correct_x87_address(tid);
+  if (has_timeline) drain_log();
   return departure;
+}
+
+u64 Cache::count_ticks(u64 branches) const {
+  if (!has_timeline) return branches;
+  const u8* at = region_.window + (first_cursor_ - base_ - offsetof(Region, window));
+  __m128i sums = _mm_setzero_si128();
+  for (; branches >= 16; branches -= 16, at += 16) {
+    sums = _mm_add_epi64(sums, _mm_sad_epu8(_mm_loadu_si128(reinterpret_cast<const __m128i*>(at)), _mm_setzero_si128()));
+  }
+  return sums[0] + sums[1] + std::count(at, at + branches, 1);
 }
 
 void Cache::correct_x87_address(pid_t tid) {

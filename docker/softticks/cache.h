@@ -1,44 +1,41 @@
 // The translated code of all the processes that descend from one exec.
 #pragma once
 
-#include <map>
-#include <vector>
+#include <array>
+#include <memory>
 
-#include "maps.h"
-#include "page.h"
-#include "translator.h"
+#include "translation.h"
 
 namespace softticks {
 
 class Cache {
  public:
-  // Takes over the file, which tracees map at `base`.
-  Cache(int fd, u64 base);
+  // Takes over the file, which tracees map at `address`.
+  Cache(int fd, u64 address);
   ~Cache();
   Cache(const Cache&) = delete;
 
   u64 inode() const { return inode_; }
+  bool contains(u64 address) const { return address - address_ < file_size(); }
 
-  // Must be told of all memory that may have changed, other than by being mapped.
   void note_write(Range range);
-  static void note_private_copy(Range range);
 
-  // Makes the translations match this thread's memory and breakpoints.
-  void sync(pid_t tid, const Maps& maps, const std::vector<u64>& hardware_breakpoints);
+  // Chooses the code that runs next: that which follows the service's orders, or else the plain one.
+  void choose(bool under_orders);
+  Translation& code() { return *code_; }
 
-  // Returns where to run `guest`, or 0 if it must be stepped in place.
-  u64 host_address(u64 guest, bool indirect_target);
-
-  // Returns where to run just this instruction, followed by a trap.
+  // Each returns where to run something that ends in a trap: one instruction,
+  // only the probes before it, or nothing at all. The second gives 0 if there are none.
   u64 host_address_for_step(const Instruction& in);
+  u64 host_address_for_probes(const Instruction& in);
+  u64 host_address_for_stop(u64 guest);
 
-  bool has_int3_at(u64 guest);
-
-  // Turns guest registers into those that run `host` for at most `budget` ticks.
-  void enter(Regs& regs, u64 host, u64 budget);
+  // Turns guest registers into those that run `host` for at most `budget` branches.
+  void enter(Regs& regs, u64 host, u64 budget, u64 clock);
 
   struct Departure {
     u64 ticks = 0;
+    u64 branches = 0;     // that advance the clock
     u16 flags = 0;        // of the Point
     bool undone = false;  // an indirect branch was taken back
   };
@@ -46,41 +43,36 @@ class Cache {
   // Turns the registers of a thread that stopped in the cache into the guest's.
   Departure leave(pid_t tid, Regs& regs);
 
-  bool contains(u64 address) const { return address - base_ < sizeof(Region); }
+  // Returns where a probe goes on after a fault at `host`, or 0 if no probe is there.
+  u64 probe_exit(u64 host) const;
+  void drain_log();
+  void collect_marks();
 
  private:
-  struct Link {
-    u32 site;
-    u32 previous;
-  };
-
-  void reset();
-  Page* page_at(u64 guest);
-  void refresh(Page& page);
-  size_t translate_run(u64 guest, bool falling);
-  bool decode_block(Page& page, u64 guest);
-  void go_live(Entry& entry);
-  void link(Entry& entry, u32 site);
-  void link_exits();
   const Translator& translator_of(u64 host) const;
+  const Translator& translator_numbered(u32 id) const;
+  void arm(const Orders& orders);
+  void fill_table(size_t table, Range range);
+  void collect_shadow();
+  u64 count_ticks(u64 branches) const;
   void correct_x87_address(pid_t tid);
 
-  u64 base_;
+  int fd_;
+  u64 address_;
+  u64 base_;  // of the Region
   u64 inode_;
+  u8* memory_;
   Region& region_;
-  Translator main_;
   Translator stepper_;
-  std::map<u64, Page> pages_;
-  std::vector<Page*> dirty_;
-  Entries entries_;
-  std::vector<Link> links_;
-  std::vector<Instruction> block_;
-  u64 first_cursor_ = 0;
+  std::array<std::unique_ptr<Translation>, kStyles> translations_;
+  Translation* code_ = nullptr;
+  u64 armed_for_ = 0;  // a version of the orders
+  bool tables_in_use_ = false;
 
-  // Of the last sync.
-  pid_t tid_ = 0;
-  Maps maps_;
-  std::vector<u64> hardware_breakpoints_;
+  // Of the last entry.
+  u64 first_cursor_ = 0;
+  u64 first_clock_ = 0;
+  u64 guest_gs_ = 0;
 };
 
 }  // namespace softticks

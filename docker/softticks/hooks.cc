@@ -1,14 +1,18 @@
 // The libc calls through which rr reaches the kernel.
 
+#include <poll.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "channel.h"
 #include "counter.h"
+#include "log.h"
 #include "new_calls.h"
 #include "process.h"
 #include "run.h"
@@ -116,6 +120,24 @@ HOOK int close(int fd) {
 
 // rr writes to a tracee through /proc/PID/mem.
 HOOK ssize_t pwrite64(int fd, const void* from, size_t size, off64_t offset) {
-  if (is_tracer) note_memory_write({static_cast<u64>(offset), offset + size});
+  Range range{static_cast<u64>(offset), offset + size};
+  if (is_tracer) note_memory_write(range);
+  bool is_breakpoint = is_tracer && size == 1 && holds_code(range);
+  if (is_tracer && has_timeline && !is_breakpoint) the_log().note_kernel_write(fd, range);
   return REAL(pwrite64)(fd, from, size, offset);
+}
+
+// The service's socket takes the place of a connection from gdb.
+HOOK int accept(int fd, sockaddr* address, socklen_t* size) {
+  return channel::debugger_fd >= 0 ? channel::debugger_fd : REAL(accept)(fd, address, size);
+}
+
+// glibc declares poll's first argument as write-only.
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+HOOK int poll(pollfd* fds, nfds_t count, int timeout) {
+  bool awaits_packet = count == 1 && fds->fd == channel::debugger_fd && fds->events == POLLIN && timeout < 0;
+  if (!awaits_packet || channel::control_fd < 0) return REAL(poll)(fds, count, timeout);
+  channel::serve_while_idle();
+  fds->revents = POLLIN;
+  return 1;
 }

@@ -1,24 +1,15 @@
 #include "instruction.h"
 
-#include <Zydis/Zydis.h>
-
 #include <algorithm>
 
+#include "access.h"
+#include "startup.h"
 #include "tracee.h"
 
 namespace softticks {
 namespace {
 
 using Decoded = ZydisDecodedInstruction;
-
-const ZydisDecoder* decoder() {
-  static const ZydisDecoder instance = [] {
-    ZydisDecoder d;
-    ZydisDecoderInit(&d, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return d;
-  }();
-  return &instance;
-}
 
 bool is_legacy(const Decoded& d) { return d.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY; }
 
@@ -49,8 +40,13 @@ bool can_rebase(const Decoded& d) {
   return is_legacy(d) && !d.raw.rex.B;
 }
 
+// The timeline's code has its own use for gs.
+bool uses_gs(const Decoded& d) {
+  return (d.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS) || d.mnemonic == ZYDIS_MNEMONIC_RDGSBASE || d.mnemonic == ZYDIS_MNEMONIC_WRGSBASE;
+}
+
 bool can_translate(const Instruction& in, const Decoded& d) {
-  if (in.random_bits || (in.rip_relative && !can_rebase(d))) return false;
+  if (in.random_bits || (in.rip_relative && !can_rebase(d)) || (has_timeline && uses_gs(d))) return false;
   switch (in.kind) {
     case Instruction::Plain:
       return !d.raw.imm[0].is_relative && d.meta.category != ZYDIS_CATEGORY_COND_BR;
@@ -121,7 +117,16 @@ bool stores_x87_state(ZydisMnemonic m) {
 
 }  // namespace
 
-Instruction Instruction::decode(u64 address, const u8* code, size_t size) {
+const ZydisDecoder* decoder() {
+  static const ZydisDecoder instance = [] {
+    ZydisDecoder d;
+    ZydisDecoderInit(&d, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    return d;
+  }();
+  return &instance;
+}
+
+Instruction Instruction::decode(u64 address, const u8* code, size_t size, bool with_accesses) {
   Instruction in;
   in.address = address;
   ZydisDecoderContext context;
@@ -150,12 +155,17 @@ Instruction Instruction::decode(u64 address, const u8* code, size_t size) {
   in.saves_x87 = stores_x87_state(d.mnemonic);
   in.pushes_flags = one_byte && d.opcode == 0x9c;
   in.steps_specially = repeats || pops_flags || in.kind == Syscall || d.mnemonic == ZYDIS_MNEMONIC_CPUID;
+
+  ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+  if (with_accesses && ZYAN_SUCCESS(ZydisDecoderDecodeOperands(decoder(), &context, &d, operands, d.operand_count))) {
+    find_accesses(in, d, operands);
+  }
   return in;
 }
 
 Instruction Instruction::fetch(pid_t tid, u64 address) {
   u8 code[kMaxInstruction];
-  return decode(address, code, tracee::peek(tid, address, code, sizeof code));
+  return decode(address, code, tracee::peek(tid, address, code, sizeof code), has_timeline);
 }
 
 }  // namespace softticks

@@ -7,9 +7,25 @@
 
 namespace softticks {
 
-enum Gpr : u8 { RAX = 0, RCX = 1, RDX = 2, RBX = 3, RSI = 6, RDI = 7, R11 = 11 };
+enum Gpr : u8 { RAX = 0, RCX = 1, RDX = 2, RBX = 3, RSP = 4, RSI = 6, RDI = 7, R11 = 11 };
 
 constexpr size_t kMaxInstruction = 15;
+
+// Access is one operand in memory.
+struct Access {
+  u64 displacement = 0;
+  u16 size = 0;
+  int8_t base = -1;
+  int8_t index = -1;
+  u8 scale_shift = 0;
+  u8 mask = 0;     // the number of the AVX-512 register that picks the elements to write, or 0
+  u8 element = 0;  // and their size
+  bool writes = false;
+  bool repeated = false;  // rcx times
+  bool only_if_equal = false;
+  bool thread_local_base = false;
+  bool short_address = false;
+};
 
 struct Instruction {
   enum Kind : u8 {
@@ -45,13 +61,20 @@ struct Instruction {
   bool saves_x87 = false;
   bool pushes_flags = false;
   bool steps_specially = false;  // a hardware step does something else than run it once
+  u8 access_count = 0;           // found only on request
+  Access accesses[2];
 
-  static Instruction decode(u64 address, const u8* code, size_t size);
+  static Instruction decode(u64 address, const u8* code, size_t size, bool with_accesses);
   static Instruction fetch(pid_t tid, u64 address);
 
   u64 next() const { return address + length; }
   bool is_tick() const { return kind == Branch || kind == Loop; }
   bool is_call() const { return kind == Call || kind == IndirectCall; }
+
+  // Reports whether it advances the timeline's clock. A jump forwards need not.
+  bool is_clocked() const {
+    return is_tick() || is_call() || kind == Return || kind == IndirectJump || (kind == Jump && target <= address);
+  }
 };
 
 }  // namespace softticks

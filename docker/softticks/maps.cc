@@ -29,7 +29,7 @@ Maps Maps::read(pid_t tid) {
            &minor, &text.origin.inode);
     text.origin.device = u64{major} << 32 | minor;
     text.fluid = mode != "r-xp";
-    if (text.range.end - text.range.begin == kMappedSize && line.ends_with(" /memfd: (deleted)")) {
+    if (text.range.end - text.range.begin == mapped_size() && line.ends_with(" /memfd: (deleted)")) {
       maps.cache = text.range;
       maps.cache_inode = text.origin.inode;
     } else if (mode[0] == 'r') {

@@ -121,10 +121,10 @@ void Page::lift_traps() {
   patches_.clear();
 }
 
-Instruction Page::decode(u64 address) const {
+Instruction Page::decode(u64 address, bool with_accesses) const {
   size_t at = address - base_;
   if (!mapped_ || at >= kPage) return {};
-  Instruction in = Instruction::decode(address, code_ + at, size_ - at);
+  Instruction in = Instruction::decode(address, code_ + at, size_ - at, with_accesses);
   for (u64 breakpoint : breakpoints_) {
     if (address < breakpoint && breakpoint < in.next()) return {};
   }

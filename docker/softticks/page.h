@@ -45,8 +45,9 @@ class Page {
 
   void lay_traps(std::span<const Point> points, std::span<const u64> hardware_breakpoints);
 
-  Instruction decode(u64 address) const;
+  Instruction decode(u64 address, bool with_accesses = false) const;
   bool has_int3_at(u64 address) const;
+  void kill_blocks(Range guest);
   void add(const Block& block) { blocks_.push_back(block); }
 
  private:
@@ -56,7 +57,6 @@ class Page {
   };
 
   void adopt(const u8* now, size_t size);
-  void kill_blocks(Range guest);
   bool trap_instruction(const Block& block, std::span<const Point> points, u64 address);
   void patch(u32 offset);
   void lift_traps();

@@ -8,6 +8,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "log.h"
 #include "range_set.h"
 #include "remote.h"
 
@@ -17,8 +18,8 @@ namespace {
 // Just below position-independent executables is ordinary memory to every
 // sanitizer, and no allocator asks for it.
 constexpr u64 kFirstBase = 0x550010000000;
-constexpr u64 kBaseStride = 1ULL << 32;
-constexpr u64 kBases = 64;
+constexpr u64 kBaseStride = 1ULL << 33;
+constexpr u64 kBases = 32;
 
 // rr's checkpoints hold caches that no running process uses. One that comes back
 // to a freed cache gets a new one.
@@ -48,28 +49,28 @@ long map_cache(Remote& remote, u64 fd) {
   constexpr u64 rwx = PROT_READ | PROT_WRITE | PROT_EXEC;
   for (u64 i = 0; i < kBases; i++) {
     u64 base = kFirstBase + (evictions + i) % kBases * kBaseStride;
-    long result = remote.call(SYS_mmap, {base, kMappedSize, rwx, MAP_SHARED | MAP_FIXED_NOREPLACE, fd});
+    long result = remote.call(SYS_mmap, {base, mapped_size(), rwx, MAP_SHARED | MAP_FIXED_NOREPLACE, fd});
     if (result != -EEXIST) return result;
   }
   // The program took the whole area, so the kernel finds room for an aligned base.
-  constexpr u64 padded = kMappedSize + kRegionAlignment;
+  const u64 padded = mapped_size() + alignof(Region);
   long room = remote.call(SYS_mmap, {0, padded, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS});
   if (room < 0) return room;
   remote.call(SYS_munmap, {static_cast<u64>(room), padded});
-  u64 base = (room + kRegionAlignment - 1) & -kRegionAlignment;
-  return remote.call(SYS_mmap, {base, kMappedSize, rwx, MAP_SHARED | MAP_FIXED_NOREPLACE, fd});
+  u64 base = (room + alignof(Region) - 1) & -alignof(Region);
+  return remote.call(SYS_mmap, {base, mapped_size(), rwx, MAP_SHARED | MAP_FIXED_NOREPLACE, fd});
 }
 
 // Returns null if the thread was killed.
 std::shared_ptr<Cache> attach_cache(pid_t tid, Range freed_cache) {
   Remote remote(tid);
-  if (freed_cache.end) remote.call(SYS_munmap, {freed_cache.begin, kMappedSize});
+  if (freed_cache.end) remote.call(SYS_munmap, {freed_cache.begin, mapped_size()});
   constexpr u64 empty_string = kRRPage + kPage - 1;
   long fd = remote.call(SYS_memfd_create, {empty_string, MFD_CLOEXEC});
   long base = fd < 0 ? fd : map_cache(remote, fd);
   int own_fd = open(("/proc/" + std::to_string(tid) + "/fd/" + std::to_string(fd)).c_str(), O_RDWR | O_CLOEXEC);
   int failure = base < 0 ? -base : errno;
-  remote.call(SYS_madvise, {static_cast<u64>(base), kMappedSize, MADV_DONTDUMP});
+  remote.call(SYS_madvise, {static_cast<u64>(base), mapped_size(), MADV_DONTDUMP});
   remote.call(SYS_close, {static_cast<u64>(fd)});
   if (remote.killed()) {
     if (own_fd >= 0) REAL(close)(own_fd);
@@ -79,7 +80,7 @@ std::shared_ptr<Cache> attach_cache(pid_t tid, Range freed_cache) {
     errno = failure;
     die("cannot map the code cache into the program");
   }
-  cache_places.add({static_cast<u64>(base), base + kMappedSize});
+  cache_places.add({static_cast<u64>(base), base + mapped_size()});
   free_idle_caches();
   return caches.emplace_back(std::make_shared<Cache>(own_fd, base));
 }
@@ -88,15 +89,9 @@ std::shared_ptr<Cache> attach_cache(pid_t tid, Range freed_cache) {
 void evict_cache(pid_t tid, Range wanted) {
   Range cache = Maps::read(tid).cache;
   if (!cache.overlaps(wanted)) return;
-  Remote(tid).call(SYS_munmap, {cache.begin, kMappedSize});
+  Remote(tid).call(SYS_munmap, {cache.begin, mapped_size()});
   evictions++;
   maps_version++;
-}
-
-bool holds_code(Range range) {
-  return std::ranges::any_of(processes, [&](const auto& entry) {
-    return std::ranges::any_of(entry.second.lock()->maps.text, [&](const Text& t) { return t.range.overlaps(range); });
-  });
 }
 
 Range range_of(u64 begin, u64 size) { return {begin, begin + std::min(size, ~begin)}; }
@@ -109,6 +104,17 @@ void note_remap(pid_t tid, Range range, bool imminent) {
   if (!holds_code(range)) return;
   maps_version++;
   for (auto& cache : caches) cache->note_write(range);
+}
+
+// rr replays each mapping at its recorded address.
+void note_fresh_memory(pid_t tid, u64 number, const Regs& regs) {
+  constexpr u64 dont_need_locked = 24;
+  bool discards = regs.rdx == MADV_DONTNEED || regs.rdx == MADV_REMOVE || regs.rdx == dont_need_locked;
+  Range fresh;
+  if ((number == SYS_mmap && regs.rdi) || (number == SYS_madvise && discards)) fresh = range_of(regs.rdi, regs.rsi);
+  if (number == SYS_mremap && (regs.r10 & MREMAP_FIXED)) fresh = range_of(regs.r8, regs.rdx);
+  if (number == SYS_mremap && !(regs.r10 & MREMAP_FIXED)) fresh = {whole_pages(range_of(regs.rdi, regs.rsi)).end, regs.rdi + regs.rdx};
+  if (fresh.begin < fresh.end) the_log().note_mapping(tid, whole_pages(fresh));
 }
 
 }  // namespace
@@ -134,9 +140,19 @@ bool Process::prepare(pid_t tid) {
   return cache != nullptr;
 }
 
+bool holds_code(Range range) {
+  return std::ranges::any_of(processes, [&](const auto& entry) {
+    return std::ranges::any_of(entry.second.lock()->maps.text, [&](const Text& t) { return t.range.overlaps(range); });
+  });
+}
+
 void note_memory_write(Range range) {
-  Cache::note_private_copy(whole_pages(range));
+  Translation::note_private_copy(whole_pages(range));
   for (auto& cache : caches) cache->note_write(range);
+}
+
+void collect_marks() {
+  for (auto& cache : caches) cache->collect_marks();
 }
 
 void note_exec() { maps_version++; }
@@ -149,6 +165,7 @@ bool changes_memory(u64 number) {
 void note_syscall(pid_t tid, u64 number, const Regs& regs, bool imminent) {
   Range range = range_of(regs.rdi, regs.rsi);
   bool executable = regs.rdx & PROT_EXEC;
+  if (has_timeline) note_fresh_memory(tid, number, regs);
   switch (number) {
     case SYS_pwrite64:  // perhaps to /proc/self/mem
       if (Range written = range_of(regs.r10, regs.rdx); holds_code(written)) note_memory_write(written);

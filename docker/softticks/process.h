@@ -28,11 +28,17 @@ class Process {
   u64 maps_version_ = 0;
 };
 
+// Reports whether any process has code in a range.
+bool holds_code(Range range);
+
 // These three report everything that can change code or the room for a cache.
 void note_memory_write(Range range);
 void note_exec();
 // `imminent` tells that the kernel runs the call next, so a cache in its way goes.
 void note_syscall(pid_t tid, u64 number, const Regs& regs, bool imminent);
+
+// Moves what translated code has marked into the open summary.
+void collect_marks();
 
 bool changes_memory(u64 syscall_number);
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "log.h"
 #include "process.h"
 #include "random.h"
 #include "startup.h"
@@ -17,13 +18,15 @@ namespace {
 constexpr u64 kTrapFlag = 1 << 8;
 constexpr u64 kResumeFlag = 1 << 16;
 constexpr u64 kCompatibilityMode = 0x23;  // the code segment of a 32-bit program
-constexpr int kSyscallStop = SIGTRAP | 0x80;
 constexpr u64 kOwnSignals = tracee::signal_bit(SIGTRAP) | tracee::signal_bit(SIGBUS);
 
 // In replay rr asks for the interrupt 101 ticks early, to allow for a hardware
 // counter's skid, and covers the rest by single steps. Skidding on purpose saves
 // most of those. The last few are left because they serve the next reverse steps.
 constexpr u64 kReplaySkid = 90;
+
+// With a timeline, jumps use up the budget too, so each trap leaves some ticks to go. These few are not worth another.
+constexpr u64 kCloseEnough = 30;
 
 // These calls return with their own signal mask still in force, for the signal
 // that interrupted them. Setting a mask would block that signal again.
@@ -82,19 +85,10 @@ bool report_to_rr(siginfo_t& status) {
   Counter* counter = Counter::of(status.si_pid);
   if (!counter || !counter->run) return true;
   if (!gone && !counter->run->on_stop(status)) return false;
+  if (!gone) counter->run->stop_clock(status);
   counter->run.reset();
   return true;
 }
-
-struct Run::Stop {
-  int signal = 0;  // 0 unless this is a signal-delivery stop
-  siginfo_t info{};
-
-  bool is_trap(int code) const { return signal == SIGTRAP && info.si_code == code; }
-  bool is_fault() const {
-    return (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL) && info.si_code > 0;
-  }
-};
 
 Run::Run(Counter& counter, int request, const Regs& regs)
     : counter_(counter),
@@ -109,13 +103,16 @@ bool Run::start() {
   cache_ = counter_.process->cache;
   if (!cache_) return release();
   hardware_breakpoints_ = tracee::hardware_breakpoints(tid_);
+  if (has_timeline && !rest_) start_clock();
+  cache_->choose(under_orders_);
+  if (!tracee::may_restart_syscall(regs_) && ring_if_due(true)) return false;
   if (tracee::is_single_step(request_)) return start_single_step();
 
   // The kernel resets the handler of a signal that it forces while blocked.
   // In replay no handler is real.
   if (!tracee::replaying() && !has_temporary_sigmask(regs_)) sigmask_ = tracee::get_sigmask(tid_);
   if (sigmask_ & kOwnSignals) tracee::set_sigmask(tid_, sigmask_ & ~kOwnSignals);
-  cache_->sync(tid_, counter_.process->maps, hardware_breakpoints_);
+  cache_->code().sync(tid_, counter_.process->maps, hardware_breakpoints_);
   return tracee::may_restart_syscall(regs_) ? step_in_place() : advance();
 }
 
@@ -134,30 +131,58 @@ bool Run::start_single_step() {
 }
 
 bool Run::advance(bool indirect_target) {
+  if (ring_if_due(false)) return false;
   // The signal stops the thread before it runs any further.
-  if (counter_.count >= limit_ && !overflowed_) {
+  u64 slack = has_timeline && request_ == PTRACE_SYSEMU ? kCloseEnough : 0;
+  if (counter_.count + slack >= limit_ && !overflowed_) {
     counter_.raise_overflow();
     overflowed_ = true;
   }
-  u64 host = step_only || at_hardware_breakpoint() ? 0 : cache_->host_address(regs_.rip, indirect_target);
+  u64 host = step_only || at_hardware_breakpoint() ? 0 : cache_->code().host_address(regs_.rip, indirect_target);
   if (!host) return step_in_place();
-  return run_cached(host, overflowed_ ? kWindow : limit_ - counter_.count, Mode::Cached);
+  u64 budget = std::min(overflowed_ ? kWindow : limit_ - counter_.count, branches_allowed());
+  return budget ? run_cached(host, budget, Mode::Cached) : approach();
+}
+
+// Runs one whole instruction, when the instant to stop at is near.
+bool Run::approach() {
+  Instruction in = Instruction::fetch(tid_, regs_.rip);
+  return in.translatable ? run_cached(cache_->host_address_for_step(in), 1, Mode::Cached) : step_in_place();
 }
 
 bool Run::run_cached(u64 host, u64 budget, Mode mode) {
   mode_ = mode;
   Regs regs = regs_;
-  cache_->enter(regs, host, budget);
+  cache_->enter(regs, host, budget, clock_);
   tracee::set_regs(tid_, regs);
-  int request = request_;
-  if (mode == Mode::CachedStep) request = tracee::is_emulating(request_) ? PTRACE_SYSEMU : PTRACE_CONT;
-  tracee::request(request, tid_);
+  tracee::request(cached_request(), tid_);
   return false;
 }
 
+int Run::cached_request() const {
+  if (!tracee::is_single_step(request_)) return request_;
+  return tracee::is_emulating(request_) ? PTRACE_SYSEMU : PTRACE_CONT;
+}
+
+Cache::Departure Run::leave() {
+  Cache::Departure departure = cache_->leave(tid_, regs_);
+  counter_.count += departure.ticks;
+  clock_ += departure.branches;
+  return departure;
+}
+
 bool Run::step_in_place() {
-  mode_ = Mode::InPlace;
   stepped_ = Instruction::fetch(tid_, regs_.rip);
+  bool is_breakpoint = stepped_.kind == Instruction::Interrupt && stepped_.length == 1;
+  std::optional<Instruction> probed = is_breakpoint ? syscall_under_breakpoint() : stepped_;
+  if (!under_orders_ || !probed || tracee::may_restart_syscall(regs_)) return step_without_probes();
+  the_log().settle(now(), regs_);
+  u64 host = cache_->host_address_for_probes(*probed);
+  return host ? run_cached(host, 0, Mode::Probing) : step_without_probes();
+}
+
+bool Run::step_without_probes() {
+  mode_ = Mode::InPlace;
   bool is_syscall = stepped_.kind == Instruction::Syscall;
   // Under PTRACE_CONT, the untraced calls on rr's page do not stop the thread.
   bool untraced = is_syscall && request_ == PTRACE_CONT && page_of(regs_.rip) == kRRPage;
@@ -194,12 +219,15 @@ bool Run::on_stop(siginfo_t& status) {
     stop.signal = status.si_status;
     stop.info = tracee::get_siginfo(tid_);
   }
-  return mode_ == Mode::InPlace ? after_step_in_place(stop) : after_cached(stop, status);
+  if (mode_ == Mode::InPlace) return after_step_in_place(stop);
+  u64 exit = stop.is_fault() || stop.is_trap(SI_KERNEL) ? cache_->probe_exit(regs_.rip) : 0;
+  return exit ? after_probe_stop(stop, exit) : after_cached(stop, status);
 }
 
 bool Run::after_step_in_place(const Stop& stop) {
   bool completed = stop.is_trap(TRAP_TRACE);
   if (completed && stepped_.is_tick()) counter_.count++;
+  if (completed && stepped_.is_clocked()) clock_++;
   if (stepped_.random_bits && regs_.rip == stepped_.next()) repeat_random(tid_, stepped_, regs_);
   if (tracee::is_single_step(request_)) return true;
   if (!completed && !stop.is_trap(TRAP_BRKPT)) return hand_over();  // a stepped system call gives TRAP_BRKPT
@@ -220,7 +248,8 @@ bool Run::after_step_in_place(const Stop& stop) {
   if (stepped_.kind == Instruction::Syscall) {
     if (!counter_.process->prepare(tid_)) return true;
     cache_ = counter_.process->cache;
-    cache_->sync(tid_, counter_.process->maps, hardware_breakpoints_);
+    cache_->choose(under_orders_);
+    cache_->code().sync(tid_, counter_.process->maps, hardware_breakpoints_);
   }
   return advance();
 }
@@ -230,12 +259,13 @@ bool Run::after_cached(const Stop& stop, siginfo_t& status) {
   bool trapped = stop.is_trap(SI_KERNEL);
   bool watchpoint_hit = stop.is_trap(TRAP_HWBKPT);
   if (trapped) regs_.rip--;
-  Cache::Departure departure = cache_->leave(tid_, regs_);
-  counter_.count += departure.ticks;
+  Cache::Departure departure = leave();
+  if (mode_ == Mode::Ringing) return trapped ? finish_ring(status) : hand_over();
+  if (mode_ == Mode::Probing) return trapped ? step_without_probes() : hand_over();
 
   if (stop.is_fault()) {
     regs_.eflags &= ~kResumeFlag;
-    bool budget_spent = stop.signal == SIGBUS && (departure.flags & Point::kProbe);
+    bool budget_spent = stop.signal == SIGBUS && (departure.flags & Point::kCounting);
     return budget_spent ? advance() : step_in_place();  // it faults again, in place
   }
   bool half_done = departure.undone || (departure.flags & Point::kHalfDone);
@@ -247,13 +277,15 @@ bool Run::after_cached(const Stop& stop, siginfo_t& status) {
     if (!stop.signal) return hand_over();
     if (trapped || watchpoint_hit) return finish_cached_step(watchpoint_hit, status);
     // Replay ignores stray signals, but it must learn of a step that was made.
-    bool moved = regs_.rip != stepped_.address || departure.ticks;
+    bool moved = regs_.rip != stepped_.address || departure.branches;
     return moved ? finish_cached_step(false, status) : hand_over();
   }
   if (!trapped) return hand_over();
 
   // Our trap can stand in for the program's own or the debugger's.
-  if (!cache_->has_int3_at(regs_.rip)) return advance(departure.flags & Point::kTargetInRdx);
+  if (!cache_->code().has_int3_at(regs_.rip)) return advance(departure.flags & Point::kTargetInRdx);
+  if (ring_if_due(false)) return false;
+  if (syscall_under_breakpoint()) return step_in_place();
   if ((sigmask_ & tracee::signal_bit(SIGTRAP)) || at_hardware_breakpoint()) return release();
   regs_.rip++;
   return hand_over();
@@ -261,14 +293,18 @@ bool Run::after_cached(const Stop& stop, siginfo_t& status) {
 
 // Makes the stop look like the end of a hardware step.
 bool Run::finish_cached_step(bool watchpoint_hit, siginfo_t& status) {
+  report_trap(status, TRAP_TRACE, tracee::kStepped | (watchpoint_hit ? tracee::get_debug_status(tid_) : 0));
+  return hand_over();
+}
+
+void Run::report_trap(siginfo_t& status, int code, u64 debug_status) {
   siginfo_t info{};
   info.si_signo = status.si_status = SIGTRAP;
-  info.si_code = TRAP_TRACE;
+  info.si_code = code;
   info.si_addr = reinterpret_cast<void*>(regs_.rip);
   tracee::set_siginfo(tid_, info);
-  tracee::set_debug_status(tid_, tracee::kStepped | (watchpoint_hit ? tracee::get_debug_status(tid_) : 0));
+  tracee::set_debug_status(tid_, debug_status);
   regs_.eflags &= ~kResumeFlag;
-  return hand_over();
 }
 
 bool Run::hand_over() {

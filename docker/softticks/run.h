@@ -7,9 +7,11 @@
 #include <signal.h>
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "cache.h"
+#include "clock.h"
 #include "counter.h"
 
 namespace softticks {
@@ -21,6 +23,8 @@ long resume(int request, pid_t tid, u64 signal);
 // was softticks' own and the thread is running again.
 bool report_to_rr(siginfo_t& status);
 
+constexpr int kSyscallStop = SIGTRAP | 0x80;
+
 class Run {
  public:
   Run(Counter& counter, int request, const Regs& regs);
@@ -29,22 +33,48 @@ class Run {
   bool start();
   bool on_stop(siginfo_t& status);
 
+  // Must be called with the stop that rr gets.
+  void stop_clock(const siginfo_t& status);
+
  private:
-  struct Stop;
-  enum class Mode { Cached, CachedStep, InPlace, MaskChange, Released };
+  struct Stop {
+    int signal = 0;  // 0 unless this is a signal-delivery stop
+    siginfo_t info{};
+
+    bool is_trap(int code) const { return signal == SIGTRAP && info.si_code == code; }
+    bool is_fault() const {
+      return (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL) && info.si_code > 0;
+    }
+  };
+  enum class Mode { Cached, CachedStep, Probing, Ringing, InPlace, MaskChange, Released };
 
   bool start_single_step();
   bool advance(bool indirect_target = false);
   bool run_cached(u64 host, u64 budget, Mode mode);
+  int cached_request() const;
+  Cache::Departure leave();
+  bool approach();
   bool step_in_place();
+  bool step_without_probes();
   bool start_mask_change();
   bool after_mask_change(const siginfo_t& status);
   bool after_cached(const Stop& stop, siginfo_t& status);
   bool after_step_in_place(const Stop& stop);
   bool finish_cached_step(bool watchpoint_hit, siginfo_t& status);
+  void report_trap(siginfo_t& status, int code, u64 debug_status);
   bool hand_over();
   bool release();
   bool at_hardware_breakpoint() const;
+
+  // run_orders.cc
+  Instant now() const { return {clock_, regs_.rip}; }
+  void start_clock();
+  bool ring_if_due(bool resuming);
+  bool ring(Ring why);
+  bool finish_ring(siginfo_t& status);
+  u64 branches_allowed() const;
+  std::optional<Instruction> syscall_under_breakpoint() const;
+  bool after_probe_stop(const Stop& stop, u64 exit);
 
   Counter& counter_;
   const pid_t tid_;
@@ -57,6 +87,12 @@ class Run {
   Instruction stepped_;
   std::shared_ptr<Cache> cache_;
   std::vector<u64> hardware_breakpoints_;
+
+  std::optional<Rest> rest_;  // set if there is a clock
+  u64 clock_ = 0;
+  bool under_orders_ = false;
+  bool may_ring_ = false;
+  Ring ringing_ = Ring::None;
 };
 
 }  // namespace softticks

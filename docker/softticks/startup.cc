@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "channel.h"
 #include "common.h"
 
 namespace softticks {
@@ -25,14 +26,21 @@ void give_back(int original, int fd) {
   }
 }
 
-// rr starts the program by fork, so its child takes the original descriptors back.
-void divert_output(std::string_view number) {
+// Returns the descriptor that a variable names, or -1 if it is not set.
+int descriptor_in(const char* variable) {
+  if (!getenv(variable)) return -1;
+  std::string_view number = getenv(variable);
   int fd = -1;
   const char* end = std::from_chars(number.begin(), number.end(), fd).ptr;
-  if (end != number.end() || fd <= STDERR_FILENO || fcntl(fd, F_GETFD) < 0) {
-    fputs("softticks: SOFTTICKS_RR_OUTPUT must be the number of an open descriptor above 2\n", stderr);
+  if (end != number.end() || fd <= STDERR_FILENO || fcntl(fd, F_SETFD, FD_CLOEXEC) < 0) {
+    fprintf(stderr, "softticks: %s must be the number of an open descriptor above 2\n", variable);
     _exit(EX_USAGE);
   }
+  return fd;
+}
+
+// rr starts the program by fork, so its child takes the original descriptors back.
+void divert_output(int fd) {
   program_stdout = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   program_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   if (dup2(fd, STDOUT_FILENO) < 0 || dup2(fd, STDERR_FILENO) < 0) die("cannot divert rr's output");
@@ -75,7 +83,10 @@ void remove_own_variables() {
 void start_up() {
   step_only = getenv("SOFTTICKS_STEP");
   hardware_counter = getenv("SOFTTICKS_HARDWARE");
-  if (const char* number = getenv("SOFTTICKS_RR_OUTPUT")) divert_output(number);
+  has_timeline = getenv("SOFTTICKS_TIMELINE") && !hardware_counter;
+  channel::debugger_fd = descriptor_in("SOFTTICKS_DEBUGGER");
+  channel::control_fd = descriptor_in("SOFTTICKS_CONTROL");
+  if (int fd = descriptor_in("SOFTTICKS_RR_OUTPUT"); fd >= 0) divert_output(fd);
   leave_preload_list();
   remove_own_variables();
 }

@@ -7,6 +7,8 @@
 #include <optional>
 #include <unordered_set>
 
+#include "doorbell.h"
+
 namespace softticks::tracee {
 namespace {
 
@@ -100,7 +102,7 @@ bool leaves_shadow_alone(int what, u64 address) {
     case PTRACE_POKEUSER:
       return address >= debug_register(0);
     default:
-      return what == PTRACE_GETSIGMASK || what == PTRACE_GET_SYSCALL_INFO;
+      return what == PTRACE_GETSIGMASK || what == PTRACE_POKEDATA || what == PTRACE_GET_SYSCALL_INFO;
   }
 }
 
@@ -138,6 +140,9 @@ long shadowed_request(int what, pid_t tid, u64 address, u64 data) {
 }  // namespace
 
 long request(int what, pid_t tid, u64 address, u64 data) {
+  if (what == PTRACE_POKEUSER && address >= debug_register(0) && address != debug_register(6)) {
+    data = doorbell::filter(tid, (address - debug_register(0)) / 8, data);
+  }
   if (is_emulating(what)) {
     seen_emulation = true;
     emulated.insert(tid);
@@ -151,6 +156,7 @@ long request(int what, pid_t tid, u64 address, u64 data) {
 
 void note_status(pid_t tid, bool gone) {
   if (gone) emulated.erase(tid);
+  if (gone) doorbell::forget(tid);
   if (tid != shadow.tid) return;
   if (gone) shadow = {};
   shadow.forget();

@@ -6,21 +6,21 @@
 namespace softticks {
 namespace {
 
-constexpr u16 bit(int reg) { return 1 << reg; }
-constexpr u32 slot_of(int reg) { return offsetof(Region, saved) + 8 * reg; }
 constexpr bool fits_32_bits(u64 value) { return value <= INT32_MAX; }
 constexpr u16 kLookupRegisters = bit(RCX) | bit(RDX);
 
 }  // namespace
 
-Translator::Translator(Region& region, u64 base, Range area, Indirect indirect)
-    : region_(region), memory_(reinterpret_cast<u8*>(&region)), base_(base), area_(area), indirect_(indirect) {
+Translator::Translator(Region& region, u64 base, Range area, u64* buckets, u32 id)
+    : memory_(reinterpret_cast<u8*>(&region)), base_(base), area_(area), buckets_(buckets), id_(id) {
   clear();
 }
 
 void Translator::clear() {
   points.clear();
   exits.clear();
+  probes.clear();
+  blocks.clear();
   at_ = area_.begin;
   constants_ = area_.end;
   saved_ = bit(R11);
@@ -33,11 +33,17 @@ const Point& Translator::point_at(u32 offset) const {
 
 bool Translator::block(std::span<const Instruction> instructions, bool guarded) {
   const Instruction& last = instructions.back();
-  if (last.is_tick()) count_tick(instructions.front().address);
+  u64 first = instructions.front().address;
+  if (has_timeline ? last.is_clocked() : last.is_tick()) count_branch(first, last.is_tick());
+  if (style == Style::Marking && buckets_) {
+    mark(first);
+    note_block({first, last.next()});
+  }
   for (const Instruction& in : instructions) {
     mark(in.address, Point::kStart);
     if (guarded) guard_code(in);
     if (in.uses_r11) lend_r11(in.address);
+    if (sites) instrument(in);
     if (in.kind == Instruction::Plain) {
       plain(in);
     } else {
@@ -53,11 +59,22 @@ bool Translator::block(std::span<const Instruction> instructions, bool guarded) 
   return last.is_tick();
 }
 
+void Translator::probes_only(const Instruction& in) {
+  mark(in.address);
+  if (in.uses_r11 && in.access_count) lend_r11(in.address);
+  instrument(in);
+  reclaim_r11(in.address);
+}
+
 // Counting at the head of the block keeps the compare next to its branch, where
 // the processor fuses the two.
-void Translator::count_tick(u64 guest) {
-  mark(guest, Point::kProbe);
-  emit({0x45, 0x88, 0x1b});        // mov [r11], r11b
+void Translator::count_branch(u64 guest, bool is_tick) {
+  mark(guest, Point::kCounting);
+  if (has_timeline) {
+    emit({0x41, 0xc6, 0x03, is_tick});  // mov byte [r11], is_tick
+  } else {
+    emit({0x45, 0x88, 0x1b});  // mov [r11], r11b
+  }
   emit({0x4d, 0x8d, 0x5b, 0x01});  // lea r11, [r11+1]
   flags_ |= Point::kPrepaid;
 }
@@ -150,6 +167,7 @@ void Translator::branch(const Instruction& in) {
       return jump(in.target);
     case Instruction::Call:
       push_return_address(in.next());
+      flags_ = 0;
       return jump(in.target);
     case Instruction::Jump:
       emit({0xe9});
@@ -164,7 +182,7 @@ void Translator::branch(const Instruction& in) {
 }
 
 void Translator::indirect(const Instruction& in) {
-  Site kind = in.kind == Instruction::Return ? kReturnSite : in.is_call() ? kCallSite : kJumpSite;
+  IndirectKind kind = in.kind == Instruction::Return ? kReturnSite : in.is_call() ? kCallSite : kJumpSite;
   borrow(RCX);
   borrow(RDX);
   mark(in.address);
@@ -180,9 +198,9 @@ void Translator::indirect(const Instruction& in) {
   }
   flags_ = Point::kTargetInRdx;
   mark(0);
-  if (indirect_ == Indirect::Trap) return emit({kInt3});
+  if (!buckets_) return emit({kInt3});
   // Each branch has its own jump, so that the processor predicts it separately.
-  load_constant(RCX, base_ / 8);
+  load_constant(RCX, (base_ + (reinterpret_cast<u8*>(buckets_) - memory_)) / 8);
   emit({0x66, 0x89, 0xd1});              // mov cx, dx
   emit({0xff, 0x24, 0xcd, 0, 0, 0, 0});  // jmp [rcx*8]
 }
@@ -228,7 +246,7 @@ void Translator::lookup_miss() {
 }
 
 void Translator::landing(u64 guest) {
-  u64& bucket = region_.buckets[guest % kBuckets];
+  u64& bucket = buckets_[guest % kBuckets];
   u32 next_in_chain = bucket - base_;
   bucket = base_ + at_;
   saved_ |= kLookupRegisters;
@@ -280,8 +298,12 @@ void Translator::give_back(Gpr reg) {
 }
 
 void Translator::exit_to(u64 guest) {
-  exits.push_back({at_, guest});
+  exits.push_back({hole(), guest});
+}
+
+u32 Translator::hole() {
   emit32(0);
+  return at_ - 4;
 }
 
 void Translator::aim(u32 site, u32 destination) {

@@ -79,8 +79,9 @@ type bench struct {
 func newBench(t *testing.T) *bench {
 	b := &bench{Process: webtest.StartProcess(t, testkit.Config(t)), t: t}
 	spin := record(t, b.Client, b.Config.Workspace, "testdata/spin.c", nil)
+	other := record(t, b.Client, b.Config.Workspace, "testdata/spin.c", nil) // the sessions of one trace share an rr
 	b.descriptors = b.openDescriptors()
-	b.bystander = spin.open(t)
+	b.bystander = other.open(t)
 	b.bystander.runTo("void turn")
 	b.others = descendants(b.Pid())
 	b.victim = spin.open(t)

@@ -7,7 +7,7 @@ sys.path.insert(0, os.path.dirname(__file__))
 
 from rrscope import sockets  # noqa: E402
 
-# First, so that the service can reach rr while the rest loads.
+# First, so that the service need not wait while the rest loads.
 sockets.hand_over()
 
 from rrscope import commands  # noqa: E402

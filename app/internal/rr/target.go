@@ -1,4 +1,4 @@
-package replay
+package rr
 
 import (
 	"github.com/rrscope/rrscope/app/fault"
@@ -42,8 +42,8 @@ func (t Target) Next() (Target, bool) {
 	return t, t.Image < len(t.Process.Images)
 }
 
-// lastEvent is the last event that can be complete within the target.
-func (t Target) lastEvent() int64 {
+// LastEvent is the last event that can be complete within the target.
+func (t Target) LastEvent() int64 {
 	if next, ok := t.Next(); ok {
 		return next.Program().Event - 1
 	}

@@ -1,4 +1,4 @@
-package replay
+package rr
 
 import (
 	"io"
@@ -18,7 +18,7 @@ type tail struct {
 	text []byte
 }
 
-func follow(stream io.Reader) *tail {
+func followStream(stream io.Reader) *tail {
 	t := &tail{grew: make(chan struct{}, 1), ended: make(chan struct{})}
 	safely.Go(func() {
 		defer close(t.ended)

@@ -1,4 +1,4 @@
-package replay
+package rr
 
 import (
 	"bytes"
@@ -21,13 +21,12 @@ const (
 // redZone is where a leaf function keeps its variables, below the stack pointer.
 const redZone = 128
 
-var syscallInstruction = []byte{0x0f, 0x05}
-
 // Position is the stopped thread's moment and registers.
 type Position struct {
 	moment.Moment
 	Regs rsp.Registers
 
+	instant  instant
 	stack    []byte // the memory around the stack pointer, from the start of the red zone
 	repeated int    // the length of the instruction, if it is a repeated string instruction
 }
@@ -35,32 +34,31 @@ type Position struct {
 // AfterSyscall reports whether the thread is in, or just back from, a system call.
 func (p Position) AfterSyscall() bool { return p.Digest == 0 }
 
-// Registers returns the stopped thread's registers. It is much cheaper than Here.
-func (r *Replay) Registers() (rsp.Registers, error) {
-	packet, err := r.registerPacket()
+func (e *engine) Registers() (rsp.Registers, error) {
+	packet, err := e.registerPacket()
 	if err != nil {
 		return rsp.Registers{}, err
 	}
 	return rsp.ParseRegisters(packet)
 }
 
-func (r *Replay) registerPacket() (string, error) {
-	if r.registers == "" {
-		replies, err := r.rr.On(r.stop.Tid, "g")
+func (e *engine) registerPacket() (string, error) {
+	if e.registers == "" {
+		replies, err := e.client.On(e.stop.Tid, "g")
 		if err != nil {
 			return "", err
 		}
-		r.registers = rsp.WithoutResumeFlag(replies[0])
+		e.registers = rsp.WithoutResumeFlag(replies[0])
 	}
-	return r.registers, nil
+	return e.registers, nil
 }
 
-// Read returns as much as is mapped of size bytes at an address.
-func (r *Replay) Read(address uint64, size int) ([]byte, error) {
-	return r.rr.Read(r.stop.Tid, address, size)
+func (e *engine) Read(address uint64, size int) ([]byte, error) {
+	return e.client.Read(e.stop.Tid, address, size)
 }
 
-func (p Position) onStack(address uint64, size int) ([]byte, bool) {
+// OnStack returns memory near the stack pointer, if it has been fetched for the digest.
+func (p Position) OnStack(address uint64, size int) ([]byte, bool) {
 	offset := address - (p.Regs[rsp.RSP] - redZone)
 	if size < 1 || offset >= uint64(max(0, len(p.stack)-size+1)) {
 		return nil, false
@@ -68,73 +66,68 @@ func (p Position) onStack(address uint64, size int) ([]byte, bool) {
 	return p.stack[offset:][:size], true
 }
 
-// ReadNear is Read that first looks in the stack that Here has fetched.
-func (r *Replay) ReadNear(here Position, address uint64, size int) ([]byte, error) {
-	if known, ok := here.onStack(address, size); ok {
-		return known, nil
-	}
-	return r.Read(address, size)
-}
-
 // around returns the packets that read the memory which a position depends on.
 func around(regs rsp.Registers) []string {
 	sp := regs[rsp.RSP]
-	packets := []string{rsp.ReadPacket(regs[rsp.RIP]-syscallSize, syscallSize+3), rsp.ReadPacket(sp-redZone, redZone+digestStack)}
+	packets := []string{rsp.ReadPacket(regs[rsp.RIP]-SyscallSize, SyscallSize+3), rsp.ReadPacket(sp-redZone, redZone+digestStack)}
 	if distance := regs[rsp.RBP] - sp; distance > digestStack-digestFrame && distance < digestMaxFrame {
 		packets = append(packets, rsp.ReadPacket(regs[rsp.RBP], digestFrame))
 	}
 	return packets
 }
 
-// survey returns the registers, and the replies to `when`, `when-ticks` and around. A scan
+// survey returns the registers, and the replies to `when`, `when-ticks`, restPacket and around. A scan
 // tends to stop at one place again and again, so guessing that saves it a round trip.
-func (r *Replay) survey() (regs rsp.Registers, replies []string, err error) {
-	tid := r.stop.Tid
-	clock := []string{rsp.CommandPacket("when", tid), rsp.CommandPacket("when-ticks", tid)}
-	guessed := r.registers == "" && r.stop.Breakpoint && r.lastAround != nil
+func (e *engine) survey() (regs rsp.Registers, replies []string, err error) {
+	tid := e.stop.Tid
+	clock := []string{rsp.CommandPacket("when", tid), rsp.CommandPacket("when-ticks", tid), restPacket}
+	guessed := e.registers == "" && e.stop.Breakpoint && e.lastAround != nil
 	if guessed {
-		if replies, err = r.rr.On(tid, slices.Concat([]string{"g"}, clock, r.lastAround)...); err != nil {
+		if replies, err = e.client.On(tid, slices.Concat([]string{"g"}, clock, e.lastAround)...); err != nil {
 			return regs, nil, err
 		}
-		r.registers, replies = rsp.WithoutResumeFlag(replies[0]), replies[1:]
+		e.registers, replies = rsp.WithoutResumeFlag(replies[0]), replies[1:]
 	}
-	if regs, err = r.Registers(); err != nil {
+	if regs, err = e.Registers(); err != nil {
 		return regs, nil, err
 	}
-	if needed := around(regs); !guessed || !slices.Equal(needed, r.lastAround) {
-		r.lastAround = needed
-		replies, err = r.rr.On(tid, append(clock, needed...)...)
+	if needed := around(regs); !guessed || !slices.Equal(needed, e.lastAround) {
+		e.lastAround = needed
+		replies, err = e.client.On(tid, append(clock, needed...)...)
 	}
 	return regs, replies, err
 }
 
-// Here returns where the replay is.
-func (r *Replay) Here() (Position, error) {
-	if r.here != nil {
-		return *r.here, nil
+func (e *engine) Here() (Position, error) {
+	if e.here != nil {
+		return *e.here, nil
 	}
-	regs, replies, err := r.survey()
+	regs, replies, err := e.survey()
 	if err != nil {
 		return Position{}, err
 	}
-	tid, pc := r.stop.Tid, regs[rsp.RIP]
-	here := Position{Regs: regs, stack: rsp.ParseMemory(replies[3])}
-	here.Moment = moment.Moment{Trace: moment.Tag(r.Target.Trace.ID), Tid: tid, PC: pc, End: r.stop.End}
+	tid, pc := e.stop.Tid, regs[rsp.RIP]
+	here := Position{Regs: regs, stack: rsp.ParseMemory(replies[4])}
+	here.Moment = moment.Moment{Trace: moment.Tag(e.target.Trace.ID), Tid: tid, PC: pc, End: e.stop.End}
 	if here.Event, err = rsp.ParseNumber(replies[0]); err != nil {
 		return Position{}, err
 	}
 	if here.Ticks, err = rsp.ParseNumber(replies[1]); err != nil {
 		return Position{}, err
 	}
-	code := rsp.ParseMemory(replies[2])
+	code := rsp.ParseMemory(replies[3])
 	// rr's fake return from a system call sets rcx to -1, which tells it from bytes that only look like one.
-	if !bytes.HasPrefix(code, syscallInstruction) || regs[rsp.RCX] != 1<<64-1 {
-		here.Digest = digest(regs, here.stack[min(len(here.stack), redZone):], replies[4:])
+	if !bytes.HasPrefix(code, SyscallInstruction) || regs[rsp.RCX] != 1<<64-1 {
+		here.Digest = digest(regs, here.stack[min(len(here.stack), redZone):], replies[5:])
 	}
-	if here.repeated = repeatedLength(code[min(len(code), syscallSize):]); here.repeated > 0 && here.Digest != 0 {
+	if here.repeated = repeatedLength(code[min(len(code), SyscallSize):]); here.repeated > 0 && here.Digest != 0 {
 		here.Cursor = regs[rsp.RDI]
 	}
-	r.here = &here
+	if e.log != nil {
+		here.instant = instantAt(rsp.ParseMemory(replies[2]), regs)
+		here.Clock = here.instant.clock
+	}
+	e.here = &here
 	return here, nil
 }
 

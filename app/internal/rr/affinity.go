@@ -1,4 +1,4 @@
-package replay
+package rr
 
 import (
 	"runtime"
@@ -6,11 +6,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// besideRR runs the calling goroutine on the processor that rr is bound to, until
+// BesideRR runs the calling goroutine on the processor that rr is bound to, until
 // leave is called. The two take turns, and waking a thread on another processor
 // costs more than most packets do. It is only an optimisation, so it cannot fail.
-func (r *Replay) besideRR() (leave func()) {
-	cpu := r.Target.Trace.Header.BindToCPU
+func (c *Cursor) BesideRR() (leave func()) {
+	cpu := c.engine.target.Trace.Header.BindToCPU
 	var before, beside unix.CPUSet
 	runtime.LockOSThread()
 	if cpu < 0 || unix.SchedGetaffinity(0, &before) != nil || !before.IsSet(cpu) {

@@ -1,4 +1,4 @@
-package replay
+package rr
 
 import (
 	"context"
@@ -31,7 +31,7 @@ func unloadedCode(target Target) func(address uint64) bool {
 	})
 	unloaded := sync.OnceValue(func() (code []span) {
 		for frame, err := range target.Trace.Frames(context.Background(), target.Program().Event) {
-			if err != nil || frame.Event > target.lastEvent() {
+			if err != nil || frame.Event > target.LastEvent() {
 				break
 			}
 			if frame.Kind != rrtrace.Syscall || frame.Syscall != unix.SYS_MUNMAP || frame.State != rrtrace.Exiting {

@@ -1,4 +1,4 @@
-package replay
+package rr
 
 import (
 	"bytes"
@@ -21,43 +21,43 @@ const (
 // skipLazyBinding runs after a reverse step from an address. If that entered the lazy binder, it
 // goes on to the call that led there. gdb would step back through the whole
 // symbol lookup, which takes over a minute.
-func (r *Replay) skipLazyBinding(step rsp.Motion, from uint64) error {
-	if stop := r.stop; stop.Silent || stop.Start || stop.Watch || stop.Signal != 0 {
+func (e *engine) skipLazyBinding(step rsp.Motion, from uint64) error {
+	if stop := e.stop; stop.Silent || stop.Start || stop.Watch || stop.Signal != 0 {
 		return nil
 	}
 	// Reading memory takes rr off its fast path for a run of reverse steps, so
 	// first check that this step came from where r11 points.
-	regs, err := r.Registers()
+	regs, err := e.Registers()
 	if err != nil || regs[rsp.R11] != from {
 		return err
 	}
-	code, err := r.Read(regs[rsp.RIP]+binderJumpSize-uint64(len(binderExit)), len(binderExit))
+	code, err := e.Read(regs[rsp.RIP]+binderJumpSize-uint64(len(binderExit)), len(binderExit))
 	if err != nil || !bytes.Equal(code, binderExit) {
 		return err
 	}
-	call, err := r.directCallSite(regs[rsp.RSP])
+	call, err := e.directCallSite(regs[rsp.RSP])
 	if err != nil || call == 0 {
 		return err
 	}
 	traps := rsp.Traps{rsp.At(call): ""}
 	maps.Copy(traps, step.Traps)
-	if err := r.resume(rsp.Motion{Packet: "bc", Threads: r.rr.ThreadID(r.stop.Tid), Traps: traps, Passing: step.Passing}, nil); err != nil {
+	if err := e.resume(rsp.Motion{Packet: "bc", Threads: e.client.ThreadID(e.stop.Tid), Traps: traps, Passing: step.Passing}, nil); err != nil {
 		return err
 	}
-	if regs, err = r.Registers(); err == nil && regs[rsp.RIP] == call {
-		r.stop.Packet = "T05thread:" + r.rr.ThreadID(r.stop.Tid) + ";" // to gdb, one step
+	if regs, err = e.Registers(); err == nil && regs[rsp.RIP] == call {
+		e.stop.Packet = "T05thread:" + e.client.ThreadID(e.stop.Tid) + ";" // to gdb, one step
 	}
 	return err
 }
 
 // directCallSite returns the call that pushed the return address at sp, or 0 if it is not a direct one.
-func (r *Replay) directCallSite(sp uint64) (uint64, error) {
-	slot, err := r.Read(sp, 8)
+func (e *engine) directCallSite(sp uint64) (uint64, error) {
+	slot, err := e.Read(sp, 8)
 	if err != nil || len(slot) < 8 {
 		return 0, err
 	}
 	call := binary.LittleEndian.Uint64(slot) - directCallSize
-	opcode, err := r.Read(call, 1)
+	opcode, err := e.Read(call, 1)
 	if err != nil || !bytes.Equal(opcode, []byte{directCall}) {
 		return 0, err
 	}
