@@ -1,139 +1,21 @@
 package query
 
 import (
-	"cmp"
 	"context"
-	"time"
 
-	"github.com/rrscope/rrscope/app/internal/verdict"
-	"github.com/rrscope/rrscope/app/replay"
-	"github.com/rrscope/rrscope/app/session"
-	"github.com/rrscope/rrscope/app/traces"
-	"github.com/rrscope/rrscope/app/view"
+	"github.com/rrscope/rrscope/app/internal/analysis/diagnose"
 )
 
-// DiagnoseRequest names a trace.
-type DiagnoseRequest struct {
-	Trace string `json:"trace,omitempty" jsonschema:"A name or path from record or traces_list. Omit it for the latest."`
-	Test  string `json:"test,omitempty" jsonschema:"The failed test to open on: its name, or a part that only one has. Omit it for a crash, or else the first."`
-}
-
-const (
-	warningsBudget = 1500
-	listingMargin  = 4
+// The request and its answer.
+type (
+	DiagnoseRequest  = diagnose.DiagnoseRequest
+	Diagnosis        = diagnose.Diagnosis
+	FailedTest       = diagnose.FailedTest
+	WaitingThread    = diagnose.WaitingThread
+	WaitingGoroutine = diagnose.WaitingGoroutine
 )
-
-// finding is a Diagnosis, and the state of the session that it opens.
-type finding struct {
-	Diagnosis Diagnosis
-	State     session.State
-	Chosen    FailedTest // as the replay showed it
-	holders   []string   // pointers to the objects that the bad value may have been read from
-	refused   string     // the pointer that free refused, when the heap may be damaged
-}
 
 // Diagnose finds what failed in a trace and opens a session there.
 func (s *Service) Diagnose(ctx context.Context, request DiagnoseRequest) (Diagnosis, error) {
-	trace, err := s.traces.Find(request.Trace)
-	if err != nil {
-		return Diagnosis{}, err
-	}
-	f, tests, err := s.chooseFailure(ctx, trace, request.Test)
-	if err != nil {
-		return Diagnosis{}, session.Cause(ctx, err)
-	}
-	trace = f.trace
-	found, err := recall(ctx, s, ask(trace.ID, "diagnose", f.key()), func() (finding, error) { return s.investigate(ctx, f) })
-	if err != nil {
-		return Diagnosis{}, session.Cause(ctx, err)
-	}
-	d, failure := found.Diagnosis, ""
-	d.listTests(tests, f, found.Chosen)
-	d.Warnings = view.Fit(append(f.index.Interference(), trace.Warnings()...), warningsBudget)
-	if d.Trace = trace.Name; d.Failed {
-		failure = d.Failure
-	}
-	if d.SessionID, err = s.sessions.OpenAt(ctx, trace, found.State, failure); err != nil {
-		return d, err
-	}
-	address := func(call *view.Call) {
-		if call.Tool == "output" {
-			call.Arguments.Trace = trace.Name
-		} else {
-			call.Arguments.SessionID = d.SessionID
-		}
-	}
-	address(&d.Next)
-	for i := range d.Alternatives {
-		address(&d.Alternatives[i])
-	}
-	return d, keep(ctx, s, d.SessionID, "diagnose", "", view.Page{}, d)
-}
-
-func (s *Service) investigate(ctx context.Context, f failure) (found finding, err error) {
-	found.Diagnosis = Diagnosis{
-		Failed: f.Kind != verdict.None, Kind: string(f.Kind), Command: session.CommandOf(f.process()),
-		Output: f.verdict.Output, Others: f.others(),
-	}
-	if exit := f.process().Exit; exit != nil && f.Kind != verdict.Hang {
-		found.Diagnosis.ExitCode = new(exit.Status())
-	}
-	target, began := f.target(), time.Now()
-	err = s.drive(ctx, target, func(r *probe) error {
-		return (&examiner{probe: r, failure: f, finding: &found, Diagnosis: &found.Diagnosis, hang: newHang()}).examine()
-	})
-	if err == nil {
-		s.lookAtHeap(ctx, target, &found, time.Since(began))
-	}
-	return found, err
-}
-
-// examiner looks at one failure in a replay.
-type examiner struct {
-	*probe
-	*Diagnosis
-	failure failure
-	finding *finding
-	fault   *traces.Signal // the instruction's own signal, if the replay stands at one
-	tid     int            // the thread to show
-	frames  replay.Frames
-	hang
-	// astray says why the replay does not stand where the test failed, if it does not.
-	astray string
-	// complainer is the code that printed an exit's complaint. The replay stands there if atComplaint.
-	complainer  view.Place
-	atComplaint bool
-}
-
-func (e *examiner) examine() (err error) {
-	if err := e.goToFailure(); err != nil {
-		return err
-	}
-	if e.failure.isGoHang() {
-		if err := e.examineGoHang(); err != nil {
-			return err
-		}
-	}
-	e.tid = cmp.Or(e.tid, e.Stop().Tid)
-	stop := session.Stop{Reason: "moment", Signal: e.Signal}
-	if e.Signal != nil {
-		stop.Reason = "signal-received"
-	}
-	if _, err := e.Select(e.ctx, replay.Selection{Tid: e.Stop().Tid}); err != nil {
-		return err
-	}
-	if stop, _, err = session.StopAt(e.ctx, e.Replay, e.sources, stop); err != nil {
-		return err
-	}
-	if e.Scene, e.frames, err = e.scene(e.tid, listingMargin); err != nil {
-		return err
-	}
-	e.blamed = 0
-	if err := e.describeTest(); err != nil {
-		return err
-	}
-	e.Failure = e.sentence()
-	stop.Description = e.Failure
-	e.finding.State = session.State{Stop: stop, Selection: replay.Selection{Tid: e.tid, Level: e.FrameNum, Goroutine: e.goroutine}}
-	return e.suggest()
+	return diagnose.Diagnose(ctx, s.desk, request)
 }

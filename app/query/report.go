@@ -1,305 +1,45 @@
 package query
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
-	"github.com/rrscope/rrscope/app/caller"
+	"github.com/rrscope/rrscope/app/internal/report"
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/view"
 	"github.com/rrscope/rrscope/store"
 )
 
-// Report is a page of a session's report.
-type Report struct {
-	Markdown string `json:"markdown"`
-	view.More
+// The request and its answer.
+type (
+	NoteRequest = report.NoteRequest
+	Noted       = report.Noted
+	NoteRef     = report.NoteRef
+	NoteRemoved = report.NoteRemoved
+	Report      = report.Report
+)
+
+// Note adds a note to a session, or changes one.
+func (s *Service) Note(ctx context.Context, request NoteRequest) (Noted, error) {
+	return report.AddNote(ctx, s.desk, request)
 }
 
-// Report returns a page of Markdown.
-func (s *Service) Report(ctx context.Context, request session.PagedRef) (report Report, err error) {
-	text, err := s.Markdown(ctx, request.SessionID)
-	if err != nil {
-		return report, err
-	}
-	lines, more, err := view.PageOf(slices.Collect(strings.Lines(text)), request.Page)
-	return Report{Markdown: strings.Join(lines, ""), More: more}, err
+// RemoveNote removes a note.
+func (s *Service) RemoveNote(ctx context.Context, ref NoteRef) (NoteRemoved, error) {
+	return report.RemoveNote(ctx, s.desk, ref)
 }
 
-// Markdown writes up a session's failure, notes and evidence. It needs neither a replay nor the trace.
+// Report returns a page of a session's report.
+func (s *Service) Report(ctx context.Context, request session.PagedRef) (Report, error) {
+	return report.Write(ctx, s.desk, request)
+}
+
+// Markdown returns a session's whole report.
 func (s *Service) Markdown(ctx context.Context, sessionID string) (string, error) {
-	stored, err := s.sessions.Load(ctx, session.Ref{SessionID: sessionID})
-	if err != nil {
-		return "", err
-	}
-	notes, err := s.store.Notes(ctx, stored.Row.ID)
-	if err != nil {
-		return "", err
-	}
-	evidence, err := s.store.Evidence(ctx, stored.Row.ID)
-	if err != nil {
-		return "", err
-	}
-	checkpoints, err := s.sessions.AllCheckpoints(ctx, stored)
-	if err != nil {
-		return "", err
-	}
-	m := writeUp{dashboard: caller.Origin(ctx), sessionID: stored.Row.ID, cited: map[string]bool{stored.Row.Moment: true}}
-	m.laterPages = func(tool string) ([]store.AuditRow, error) { return s.store.LaterPages(ctx, stored.Row.ID, tool) }
-	for _, c := range checkpoints {
-		m.cited[c.Moment] = true
-	}
-	m.heading(stored.Row)
-	m.notes(notes, func(at string) view.Site { return s.siteTold(ctx, stored.Row.ID, at) })
-	if len(evidence) > 0 {
-		m.paragraph("## Evidence")
-	}
-	for _, warning := range s.sourceWarnings(stored, evidence) {
-		m.paragraph("**Warning:** %s", plain(warning))
-	}
-	for _, e := range evidence {
-		if err := m.evidence(e); err != nil {
-			return "", err
-		}
-	}
-	m.checkpoints(checkpoints)
-	return strings.TrimRight(m.String(), "\n") + "\n", m.err
+	return report.Markdown(ctx, s.desk, sessionID)
 }
 
-// writeUp is a report that is being written.
-type writeUp struct {
-	markdown
-	dashboard, sessionID string
-	cited                map[string]bool // the moments of the notes, the checkpoints and the session
-	laterPages           func(tool string) ([]store.AuditRow, error)
-	err                  error
-}
+// MaxNote is the most bytes in a note.
+const MaxNote = report.MaxNote
 
-func (m *writeUp) heading(row store.Session) {
-	m.paragraph("# Investigation of %s", code(row.Program))
-	m.paragraph("%s", plain(cmp.Or(row.Failure, "No failure was recorded.")))
-	m.paragraph("Trace %s, session [%s](%s), opened %s by %s.",
-		code(row.TraceName), code(row.ID), m.dashboard+view.SessionPath(row.ID), row.CreatedAt.Format("2006-01-02 15:04 MST"), code(row.Owner))
-}
-
-// link names a moment by its place, and leads to its page.
-func (m *writeUp) link(moment string, focus view.Focus) string {
-	name := "moment " + code(moment)
-	if focus.Place != (view.Place{}) {
-		name = code(focus.Place.String())
-	}
-	text := fmt.Sprintf("[%s](%s)", name, m.dashboard+view.MomentPath(m.sessionID, moment, focus))
-	if focus.Source != "" {
-		text += ", " + code(focus.Source)
-	}
-	if focus.ThreadID != 0 {
-		text += fmt.Sprintf(" (thread %d, frame %d)", focus.ThreadID, focus.FrameNum)
-	}
-	return text
-}
-
-func (m *writeUp) notes(notes []store.Note, siteOf func(moment string) view.Site) {
-	if len(notes) > 0 {
-		m.paragraph("## Notes")
-	}
-	for _, note := range notes {
-		m.quote(note.Text)
-		byline, focus := "By "+code(note.Author), FocusOf(note)
-		if note.EditedBy != "" {
-			byline += ", edited by " + code(note.EditedBy)
-		}
-		if note.Moment != "" {
-			if focus == (view.Focus{}) {
-				focus.Site = siteOf(note.Moment)
-			}
-			byline += ", at " + m.link(note.Moment, focus)
-			m.cited[note.Moment] = true
-		}
-		m.paragraph("%s.", byline)
-	}
-}
-
-func (m *writeUp) checkpoints(checkpoints []session.Checkpoint) {
-	if len(checkpoints) == 0 {
-		return
-	}
-	m.paragraph("## Checkpoints")
-	m.list(len(checkpoints), func(i int) string {
-		c := checkpoints[i]
-		return plain(cmp.Or(c.Name, fmt.Sprint("Checkpoint ", c.CheckpointID))) + ": " + m.link(c.Moment, c.Focus)
-	})
-}
-
-func (m *writeUp) evidence(e store.Evidence) error {
-	switch e.Tool {
-	case "diagnose":
-		return section(e, m.diagnosis)
-	case "value_origin":
-		return section(e, m.origin)
-	case "allocation":
-		return section(e, m.allocation)
-	case "value_history":
-		return section(e, m.history)
-	case "calls":
-		return section(e, m.calls)
-	}
-	return nil
-}
-
-func section[T any](e store.Evidence, write func(T)) error {
-	var answer T
-	err := json.Unmarshal([]byte(e.Body), &answer)
-	if err == nil {
-		write(answer)
-	}
-	return err
-}
-
-func (m *writeUp) diagnosis(d Diagnosis) {
-	if !d.Failed {
-		return
-	}
-	m.paragraph("### The failure")
-	m.paragraph("At %s. %s", m.link(d.Moment, view.Focus{Site: view.Site{Place: d.Place}}), plain(d.Heap))
-	var listing, stack, locals []string
-	for _, line := range d.Listing {
-		mark := " "
-		if line.Number == int(d.Line) {
-			mark = ">"
-		}
-		listing = append(listing, fmt.Sprintf("%s %4d  %s", mark, line.Number, line.Content))
-	}
-	for _, frame := range d.Stack {
-		stack = append(stack, fmt.Sprintf("#%-2d %s", frame.FrameNum, frame.Place))
-	}
-	for _, v := range d.Locals {
-		locals = append(locals, fmt.Sprintf("%s = %s%s", v.Name, v.Value, v.Error))
-	}
-	m.block("", listing)
-	m.block("Stack:", stack)
-	m.block("Locals:", locals)
-	m.list(len(d.Goroutines), func(i int) string {
-		g := d.Goroutines[i]
-		return fmt.Sprintf("Goroutine %d, in %s: %s", g.GoroutineID, code(g.Place.String()), plain(strings.TrimSpace(g.State+" "+g.WaitReason+" "+g.WaitsOn)))
-	})
-	m.list(len(d.Threads), func(i int) string {
-		t := d.Threads[i]
-		return fmt.Sprintf("Thread %d, in %s, %s", t.ThreadID, code(t.Place.String()), plain(t.Activity()))
-	})
-	m.list(len(d.Tests), func(i int) string {
-		return fmt.Sprintf("%s failed: %s", code(d.Tests[i].Name), plain(d.Tests[i].Message))
-	})
-	m.list(len(d.Warnings), func(i int) string { return plain(d.Warnings[i]) })
-	m.block("Last output:", d.Output)
-}
-
-// Activity says what a thread of a hung process was doing, as the rest of a sentence about it.
-func (t WaitingThread) Activity() string {
-	if t.WaitsOn == running {
-		return "is running"
-	}
-	return "waits for " + t.WaitsOn
-}
-
-func (m *writeUp) cite(site view.Site, thread int, moment string) string {
-	return fmt.Sprintf("%s (thread %d)", m.link(moment, view.Focus{Site: site}), thread)
-}
-
-func (m *writeUp) origin(o Origin) {
-	m.paragraph("### Where %s came from", code(o.Expression))
-	m.paragraph("Its value is %s. Newest first:", code(o.Value))
-	m.list(len(o.Hops), func(i int) string {
-		hop := o.Hops[i]
-		return m.cite(hop.Site, hop.ThreadID, hop.Moment) + ": " + plain(hop.Action)
-	})
-	m.paragraph("%s", plain(o.End.Description+" "+o.Caveat))
-}
-
-func (m *writeUp) allocation(a Allocation) {
-	m.paragraph("### The block that %s points into", code(a.Expression))
-	m.paragraph("The pointer is %s, and its state is %s.", code(a.Pointer), a.State)
-	if a.Total > len(a.Events) {
-		m.paragraph("The last %d of %d events:", len(a.Events), a.Total)
-	}
-	m.list(len(a.Events), func(i int) string {
-		e := a.Events[i]
-		return fmt.Sprintf("%s, %s, by %s", e.Event, code(e.Call), m.cite(e.Site, e.ThreadID, e.Moment))
-	})
-}
-
-// reportRow is one row of a long answer.
-type reportRow struct{ moment, text string }
-
-// rows lists the first page of an answer, and from the later pages that were read, each row that the session cites.
-func rows[T any](m *writeUp, tool, noun string, first T, p Progress, rowsOf func(T) []reportRow) {
-	shown := rowsOf(first)
-	switch {
-	case !p.Complete:
-		m.paragraph("The first %d of at least %d %s:", len(shown), p.Total, noun)
-	case len(shown) < p.Total:
-		m.paragraph("The first %d of %d %s:", len(shown), p.Total, noun)
-	case len(shown) == 0:
-		m.paragraph("There are no %s.", noun)
-	}
-	m.list(len(shown), func(i int) string { return shown[i].text })
-	pages, err := m.laterPages(tool)
-	m.err = cmp.Or(m.err, err)
-	for _, call := range pages {
-		var (
-			asked view.Page
-			page  T
-		)
-		_, _ = json.Unmarshal([]byte(call.Arguments), &asked), json.Unmarshal([]byte(call.Reply), &page) // one that was cut has no rows
-		skipped, _ := asked.Offset()
-		for i, row := range rowsOf(page) {
-			if m.cited[row.moment] && !slices.Contains(shown, row) {
-				m.paragraph("Number %d: %s", skipped+i+1, row.text)
-				shown = append(shown, row)
-			}
-		}
-	}
-}
-
-func (m *writeUp) history(h History) {
-	m.paragraph("### Writes to %s", code(h.Expression))
-	rows(m, "value_history", "writes", h, h.Progress, func(page History) (rows []reportRow) {
-		if page.Expression != h.Expression || page.Address != h.Address {
-			return nil
-		}
-		for _, w := range page.Writes {
-			rows = append(rows, reportRow{w.Moment, fmt.Sprintf("%s to %s by %s", code(w.Before), code(w.After), m.cite(w.Site, w.ThreadID, w.Moment))})
-		}
-		return rows
-	})
-}
-
-func (m *writeUp) calls(c Calls) {
-	m.paragraph("### Hits of %s", code(c.Location))
-	rows(m, "calls", "hits", c, c.Progress, func(page Calls) (rows []reportRow) {
-		if page.Location != c.Location {
-			return nil
-		}
-		for _, hit := range page.Hits {
-			rows = append(rows, reportRow{hit.Moment, m.cite(view.Site{Place: hit.Place, Source: valuesAt(hit)}, hit.ThreadID, hit.Moment)})
-		}
-		return rows
-	})
-}
-
-func valuesAt(hit Hit) string {
-	var values []string
-	for _, group := range []map[string]string{hit.Args, hit.Print} {
-		for _, name := range slices.Sorted(maps.Keys(group)) {
-			values = append(values, name+" = "+group[name])
-		}
-	}
-	if hit.ReturnValue != "" {
-		values = append(values, "returned "+hit.ReturnValue)
-	}
-	return strings.Join(values, ", ")
-}
+// FocusOf returns the thread and frame that a note is about.
+func FocusOf(note store.Note) view.Focus { return report.FocusOf(note) }

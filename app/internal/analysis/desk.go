@@ -1,0 +1,112 @@
+// Package analysis is what the analyses in its subfolders share: where a question is asked from, and a replay to ask it of.
+//
+// An analysis runs on a gdb and a cursor of its own, so the session stays where it was.
+package analysis
+
+import (
+	"context"
+
+	"github.com/rrscope/rrscope/app/internal/answers"
+	"github.com/rrscope/rrscope/app/moment"
+	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/session"
+	"github.com/rrscope/rrscope/app/source"
+	"github.com/rrscope/rrscope/app/traces"
+	"github.com/rrscope/rrscope/app/view"
+	"github.com/rrscope/rrscope/store"
+)
+
+// Desk is what an analysis works with. It is safe for concurrent use.
+type Desk struct {
+	Store    *store.Store
+	Traces   *traces.Library
+	pool     *replay.Pool
+	Sessions *session.Manager
+	Sources  *source.Finder
+
+	Answers *answers.Keeper
+}
+
+// New returns a desk.
+func New(db *store.Store, library *traces.Library, pool *replay.Pool, sessions *session.Manager, sources *source.Finder) *Desk {
+	return &Desk{Store: db, Traces: library, pool: pool, Sessions: sessions, Sources: sources, Answers: answers.NewKeeper(db, library, sessions, sources)}
+}
+
+// Standpoint is where a session stands, for the length of one query.
+type Standpoint struct {
+	SessionID string
+	Trace     *traces.Trace
+	Target    replay.Target
+	At        moment.Moment
+	Selection replay.Selection
+}
+
+// ExpressionRequest is a question about an expression.
+type ExpressionRequest struct {
+	session.Ref
+	Expression string `json:"expression" jsonschema:"A variable, member, element or register, as print takes it."`
+	FrameNum   *int   `json:"frame_num,omitempty" min:"0" jsonschema:"The frame to evaluate it in. Default: the selected one."`
+	view.Page
+}
+
+// terms identifies a question about an expression at a standpoint.
+type terms struct {
+	At         string
+	Selection  replay.Selection
+	Expression string
+	Option     int
+}
+
+func (p Standpoint) Terms(expression string, option int) terms {
+	return terms{p.At.String(), p.Selection, expression, option}
+}
+
+// FromSession runs a query from where a session stands. interrupt on that session cancels it.
+func FromSession[T any](ctx context.Context, s *Desk, ref session.Ref, frame *int, work func(context.Context, Standpoint) (T, error)) (result T, err error) {
+	ctx, done := s.Sessions.Track(ctx, ref)
+	defer done()
+	stored, err := s.Sessions.LoadOpen(ctx, ref)
+	if err != nil {
+		return result, err
+	}
+	p := Standpoint{SessionID: stored.Row.ID, At: stored.At, Selection: stored.Selection}
+	if frame != nil {
+		p.Selection.Level = *frame
+	}
+	if p.Trace, err = s.Sessions.Trace(stored); err != nil {
+		return result, err
+	}
+	if p.Target, err = replay.TargetOf(p.Trace, p.At); err != nil {
+		return result, err
+	}
+	result, err = work(ctx, p)
+	return result, session.Cause(ctx, err)
+}
+
+// Drive runs work on a spare replay of the target, wherever that is.
+func (s *Desk) Drive(ctx context.Context, target replay.Target, work func(*Probe) error) error {
+	lease, err := s.pool.Acquire(ctx, "", target)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	if yield := answers.YieldOf(ctx); yield != nil {
+		lease.OnPressure(yield)
+	}
+	return lease.Drive(ctx, func() error {
+		return work(&Probe{Replay: lease.Replay, Ctx: ctx, Sources: s.Sources.For(target.Trace)})
+	})
+}
+
+// DriveFrom is drive, starting at the standpoint.
+func (s *Desk) DriveFrom(ctx context.Context, p Standpoint, work func(*Probe) error) error {
+	return s.Drive(ctx, p.Target, func(r *Probe) error {
+		if err := r.Seek(p.At); err != nil {
+			return err
+		}
+		if _, err := r.Select(ctx, p.Selection); err != nil {
+			return err
+		}
+		return work(r)
+	})
+}
