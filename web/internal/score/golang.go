@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
 // goPackages are standard packages that need no internal one and no data files, so that a copy builds and passes as a module.
@@ -80,7 +79,7 @@ func (g *goLibrary) plant(ctx context.Context, fault *Fault) (bool, error) {
 
 var (
 	testResult  = regexp.MustCompile(`(?m)^--- (PASS|FAIL): (Test\w*)`)
-	testMessage = regexp.MustCompile(`(?m)^ +\w+\.go:\d+: (\S.*)`)
+	testMessage = regexp.MustCompile(`(?m)^( +)\w+\.go:\d+: (\S.*)\n( *)`)
 )
 
 func testCommand(pattern string, flags ...string) []string {
@@ -102,10 +101,11 @@ func findFailedTest(ctx context.Context, fault *Fault) (bool, error) {
 		if printed, status, err = runFaulty(ctx, fault.Dir, fault.Failing...); err != nil || status != failed {
 			return false, err
 		}
-		if message := testMessage.FindStringSubmatch(printed); message != nil {
-			texts[i] = message[1]
+		// The first line of a longer message is only its heading.
+		if message := testMessage.FindStringSubmatch(printed); message != nil && len(message[3]) <= len(message[1]) {
+			texts[i] = message[2]
 		}
 	}
 	fault.Text = texts[0]
-	return fault.Text != "" && fault.Text == texts[1] && len(fault.Text) <= maxText && utf8.ValidString(fault.Text), nil
+	return fault.Text != "" && fault.Text == texts[1] && len(fault.Text) <= maxText && typable(fault.Text), nil
 }

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Fault is a change that makes a built program give a wrong result.
@@ -132,6 +134,10 @@ func runFaulty(ctx context.Context, dir string, argv ...string) (printed string,
 	}
 	text, err := os.ReadFile(file.Name())
 	return string(text), cmd.ProcessState.ExitCode(), err
+}
+
+func typable(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
 }
 
 // nearest returns the index closest to from at which ok holds, or -1.

@@ -7,11 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 )
 
 var (
@@ -140,8 +137,7 @@ func (s *sqlite) findWrongResult(ctx context.Context, fault *Fault) (bool, error
 func wrongLine(result, right string) string {
 	rightLines := strings.Split(right, "\n")
 	for i, line := range strings.Split(result, "\n") {
-		typable := utf8.ValidString(line) && !slices.ContainsFunc([]rune(line), unicode.IsControl)
-		if (i >= len(rightLines) || line != rightLines[i]) && typable && strings.Count(result, line) == 1 {
+		if (i >= len(rightLines) || line != rightLines[i]) && typable(line) && strings.Count(result, line) == 1 {
 			return line
 		}
 	}
