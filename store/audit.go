@@ -69,7 +69,7 @@ func NewAuditLog(ctx context.Context, s *Store) (*AuditLog, error) {
 // It goes on if ctx is cancelled: a call that was cut short still happened.
 func (l *AuditLog) Add(ctx context.Context, r AuditRow) error {
 	ctx = context.WithoutCancel(ctx)
-	err := l.store.transact(ctx, func(tx *sql.Tx) error {
+	err := l.store.commit(ctx, func(tx *sql.Tx) error {
 		now := time.Now().UnixMilli() // read inside the transaction, so that time rises with id
 		_, err := tx.StmtContext(ctx, l.insert).ExecContext(ctx, now, r.Token, r.Client, r.Tool, r.SessionID, r.JobID,
 			string(r.Outcome), r.Duration.Microseconds(), r.Arguments, r.Reply)
@@ -86,6 +86,18 @@ func (l *AuditLog) Add(ctx context.Context, r AuditRow) error {
 	close(l.changed)
 	l.changed = make(chan struct{})
 	return nil
+}
+
+// logOperator adds a row for what was done on the data directory itself, which takes no token.
+func logOperator(ctx context.Context, tx *sql.Tx, tool, argument, value string) error {
+	_, err := tx.ExecContext(ctx, `INSERT INTO audit (`+auditColumns+`) VALUES (?, '', 'the command line', ?, '', '', 'ok', 0, json_object(?, ?), '{}')`,
+		time.Now().UnixMilli(), tool, argument, value)
+	return err
+}
+
+// LogDeletion audits that an operator's command deleted a trace.
+func (s *Store) LogDeletion(ctx context.Context, trace string) error {
+	return s.commit(ctx, func(tx *sql.Tx) error { return logOperator(ctx, tx, "trace_delete", "trace", trace) })
 }
 
 // Changed is closed when the next row is added. To follow the log without a gap:

@@ -27,9 +27,3 @@ func Backup(ctx context.Context, path, to string) error {
 	}
 	return errors.Join(file.Sync(), file.Close())
 }
-
-// Ping checks that the database can be read.
-func (s *Store) Ping(ctx context.Context) error {
-	var version int
-	return s.reader.QueryRowContext(ctx, `PRAGMA user_version`).Scan(&version)
-}

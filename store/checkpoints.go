@@ -15,7 +15,7 @@ type Checkpoint struct {
 
 // AddCheckpoint stores a checkpoint and returns its id. A session never uses an id twice.
 func (s *Store) AddCheckpoint(ctx context.Context, sessionID string, c Checkpoint) (id int, err error) {
-	err = s.transact(ctx, func(tx *sql.Tx) error {
+	err = s.commit(ctx, func(tx *sql.Tx) error {
 		if err := tx.QueryRowContext(ctx, `UPDATE sessions SET last_checkpoint = last_checkpoint + 1 WHERE id = ?
 			RETURNING last_checkpoint`, sessionID).Scan(&id); err != nil {
 			return err

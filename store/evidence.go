@@ -14,7 +14,7 @@ type Evidence struct {
 
 // AddEvidence stores a reply, replacing an earlier one on the same subject.
 func (s *Store) AddEvidence(ctx context.Context, sessionID string, e Evidence) error {
-	return s.transact(ctx, func(tx *sql.Tx) error {
+	return s.commit(ctx, func(tx *sql.Tx) error {
 		if _, err := tx.ExecContext(ctx, `INSERT INTO evidence (session_id, tool, subject, body) VALUES (?,?,?,?)
 			ON CONFLICT DO UPDATE SET body = excluded.body WHERE body != excluded.body`, sessionID, e.Tool, e.Subject, e.Body); err != nil {
 			return err

@@ -14,7 +14,7 @@ import (
 
 // SessionSearch selects sessions. A zero field matches all.
 type SessionSearch struct {
-	Words         []string // each must be in the program, failure, trace name, owner, id or a note, in any case
+	Words         []string // words or phrases; each must be in the session's searchable text, in any case
 	TraceID       string
 	Offset, Limit int
 }
@@ -41,9 +41,13 @@ func (s *Store) SearchSessions(ctx context.Context, search SessionSearch) ([]Lis
 		ORDER BY active_at DESC, rowid DESC`, append(args, search.Limit, search.Offset)...)
 }
 
-// searchable has each session's text. Its LIMIT keeps SQLite from building the text again for every word.
-const searchable = `SELECT rowid AS number, concat_ws(' ', id, program, failure, trace_name, owner,
-		(SELECT group_concat(text, ' ') FROM notes WHERE session_id = sessions.id)) AS text
+// searchable has each session's text as a page shows it, with no backticks or line breaks.
+// Its LIMIT keeps SQLite from building the text again for every word.
+const searchable = `SELECT rowid AS number, replace(replace(concat_ws(' ', id, program, failure, trace_name, owner,
+		(SELECT group_concat(text, ' ') FROM notes WHERE session_id = sessions.id),
+		(SELECT group_concat(name, ' ') FROM checkpoints WHERE session_id = sessions.id),
+		(SELECT group_concat(blamed, ' ') FROM evidence INDEXED BY evidence_by_blame WHERE session_id = sessions.id)
+	), char(96), ''), char(10), ' ') AS text
 	FROM sessions INDEXED BY sessions_by_words LIMIT -1 OFFSET 0`
 
 var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
@@ -119,7 +123,7 @@ func (s *Store) Size(ctx context.Context) (int64, error) {
 
 // AddSignIn stores a browser's sign-in, and forgets those that have expired.
 func (s *Store) AddSignIn(ctx context.Context, hash, sealed []byte, expires time.Time) error {
-	return s.transact(ctx, func(tx *sql.Tx) error {
+	return s.commit(ctx, func(tx *sql.Tx) error {
 		if _, err := tx.ExecContext(ctx, `DELETE FROM sign_ins WHERE expires_at <= ?`, time.Now().UnixMilli()); err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ type Note struct {
 
 // AddNote stores a note and returns its id. One that its author has only just written is not stored again.
 func (s *Store) AddNote(ctx context.Context, sessionID string, n Note) (id int64, err error) {
-	err = s.transact(ctx, func(tx *sql.Tx) error {
+	err = s.commit(ctx, func(tx *sql.Tx) error {
 		err := tx.QueryRowContext(ctx, `SELECT id FROM notes
 			WHERE session_id = ? AND created_at > ? AND author = ? AND text = ? AND moment = ? AND focus = ? AND NOT removed`,
 			sessionID, n.CreatedAt.Add(-repeatTime).UnixMilli(), n.Author, n.Text, n.Moment, n.Focus).Scan(&id)

@@ -17,27 +17,28 @@ type Session struct {
 	Outline                       string
 	AskedPid, AskedForkPid        int
 
-	Moment string
-	State  string
-	Closed bool
+	Moment   string
+	State    string
+	Closed   bool
+	ClosedBy string // who did it, in words; empty if that is not known
 
 	CreatedAt, ActiveAt time.Time
 }
 
 const sessionColumns = `id, owner, implicit, trace_id, trace_name, trace_path, program, failure, outline,
-	asked_pid, asked_fork, moment, state, closed, created_at, active_at`
+	asked_pid, asked_fork, moment, state, closed, created_at, active_at, closed_by`
 
 func scanSession(r row) (s Session, err error) {
 	err = r.Scan(&s.ID, &s.Owner, &s.Implicit, &s.TraceID, &s.TraceName, &s.TracePath, &s.Program, &s.Failure, &s.Outline,
-		&s.AskedPid, &s.AskedForkPid, &s.Moment, &s.State, &s.Closed, millis{&s.CreatedAt}, millis{&s.ActiveAt})
+		&s.AskedPid, &s.AskedForkPid, &s.Moment, &s.State, &s.Closed, millis{&s.CreatedAt}, millis{&s.ActiveAt}, &s.ClosedBy)
 	return s, err
 }
 
 // AddSession stores a new session.
 func (s *Store) AddSession(ctx context.Context, n Session) error {
-	_, err := s.writer.ExecContext(ctx, `INSERT INTO sessions (`+sessionColumns+`) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)`,
+	_, err := s.writer.ExecContext(ctx, `INSERT INTO sessions (`+sessionColumns+`) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)`,
 		n.ID, n.Owner, n.Implicit, n.TraceID, n.TraceName, n.TracePath, n.Program, n.Failure, n.Outline,
-		n.AskedPid, n.AskedForkPid, n.Moment, n.State, n.Closed, n.CreatedAt.UnixMilli(), n.ActiveAt.UnixMilli())
+		n.AskedPid, n.AskedForkPid, n.Moment, n.State, n.Closed, n.CreatedAt.UnixMilli(), n.ActiveAt.UnixMilli(), n.ClosedBy)
 	return err
 }
 
@@ -67,7 +68,12 @@ func (s *Store) SaveSessionState(ctx context.Context, id, moment, state string) 
 
 // CloseSession moves a session to the history.
 func (s *Store) CloseSession(ctx context.Context, id string) error {
-	_, err := s.writer.ExecContext(ctx, `UPDATE sessions SET closed = 1 WHERE id = ?`, id)
+	return s.CloseSessionBy(ctx, id, "")
+}
+
+// CloseSessionBy is CloseSession that remembers who first closed it.
+func (s *Store) CloseSessionBy(ctx context.Context, id, who string) error {
+	_, err := s.writer.ExecContext(ctx, `UPDATE sessions SET closed = 1, closed_by = ? WHERE id = ? AND NOT closed`, who, id)
 	return err
 }
 

@@ -26,7 +26,7 @@ var migrations embed.FS
 // Store is one database. It is safe for concurrent use, and every write is on
 // disk when its method returns.
 type Store struct {
-	writer *sql.DB // one connection, so that writers queue here and not on SQLite's lock
+	writer *writer
 	reader *sql.DB
 }
 
@@ -38,17 +38,21 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	writer, err := sql.Open("sqlite3", file+"&_journal_mode=WAL&_synchronous=FULL&_foreign_keys=on&_txlock=immediate")
+	writable, err := sql.Open("sqlite3", file+"&_journal_mode=WAL&_synchronous=FULL&_foreign_keys=on&_txlock=immediate")
 	if err != nil {
 		return nil, errors.Join(err, reader.Close())
 	}
-	writer.SetMaxOpenConns(1)
+	writable.SetMaxOpenConns(1)
 	reader.SetMaxOpenConns(4)
 	reader.SetMaxIdleConns(4)
-	s := &Store{writer: writer, reader: reader}
+	s := &Store{writer: &writer{DB: writable, reserve: reserve{path: path + "-reserve"}}, reader: reader}
+	if free, err := s.writer.reserve.diskFree(); err == nil && free < reserveStep {
+		s.writer.reserve.release() // even reading needs room for SQLite's index of its log, and a start writes other files too
+	}
 	if err := s.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("database %s: %w", path, err), s.Close())
 	}
+	s.writer.reserve.refill()
 	return s, nil
 }
 
@@ -73,14 +77,21 @@ func (s *Store) migrate(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := s.transact(ctx, func(tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, fmt.Sprintf("%s\nPRAGMA user_version = %d", script, version+1))
-			return err
+		if err := s.commit(ctx, func(tx *sql.Tx) error {
+			if _, err := tx.ExecContext(ctx, string(script)); err != nil {
+				return err
+			}
+			return setVersion(ctx, tx, version+1)
 		}); err != nil {
 			return fmt.Errorf("%s: %w", names[version], err)
 		}
 	}
 	return nil
+}
+
+func setVersion(ctx context.Context, tx *sql.Tx, version int) error {
+	_, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA user_version = %d", version))
+	return err
 }
 
 func (s *Store) transact(ctx context.Context, work func(*sql.Tx) error) error {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"time"
 
@@ -23,10 +24,14 @@ func scanToken(r row) (t Token, err error) {
 	return t, err
 }
 
-// AddToken stores a token's hash, or fails with ErrTokenExists.
+// AddToken stores a token's hash and audits that, or fails with ErrTokenExists.
 func (s *Store) AddToken(ctx context.Context, name string, hash []byte) error {
-	_, err := s.writer.ExecContext(ctx, `INSERT INTO tokens (hash, name, created_at) VALUES (?,?,?)`,
-		hash, name, time.Now().UnixMilli())
+	err := s.commit(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, `INSERT INTO tokens (hash, name, created_at) VALUES (?,?,?)`, hash, name, time.Now().UnixMilli()); err != nil {
+			return err
+		}
+		return logOperator(ctx, tx, "token_create", "name", name)
+	})
 	if failure, ok := errors.AsType[sqlite3.Error](err); ok && failure.ExtendedCode == sqlite3.ErrConstraintUnique {
 		return ErrTokenExists
 	}
@@ -38,12 +43,27 @@ func (s *Store) TokenByHash(ctx context.Context, hash []byte) (Token, error) {
 	return one(ctx, s, scanToken, `SELECT name, created_at, revoked_at FROM tokens WHERE hash = ? AND revoked_at IS NULL`, hash)
 }
 
+// RevokedToken returns the revoked token that had the hash, or ErrNotFound.
+func (s *Store) RevokedToken(ctx context.Context, hash []byte) (Token, error) {
+	return one(ctx, s, scanToken, `SELECT name, created_at, revoked_at FROM tokens WHERE hash = ? AND revoked_at IS NOT NULL`, hash)
+}
+
 // Tokens returns every token, revoked ones included, oldest first.
 func (s *Store) Tokens(ctx context.Context) ([]Token, error) {
 	return list(ctx, s, scanToken, `SELECT name, created_at, revoked_at FROM tokens ORDER BY rowid`)
 }
 
-// RevokeToken ends the use of a token, or fails with ErrNotFound.
+// RevokeToken ends the use of a token and audits that, or fails with ErrNotFound.
 func (s *Store) RevokeToken(ctx context.Context, name string) error {
-	return s.change(ctx, `UPDATE tokens SET revoked_at = ? WHERE name = ? AND revoked_at IS NULL`, time.Now().UnixMilli(), name)
+	return s.commit(ctx, func(tx *sql.Tx) error {
+		var stored string // as it was spelt when it was made
+		err := tx.QueryRowContext(ctx, `UPDATE tokens SET revoked_at = ? WHERE name = ? AND revoked_at IS NULL RETURNING name`,
+			time.Now().UnixMilli(), name).Scan(&stored)
+		if errors.Is(err, sql.ErrNoRows) {
+			return ErrNotFound
+		} else if err != nil {
+			return err
+		}
+		return logOperator(ctx, tx, "token_revoke", "name", stored)
+	})
 }

@@ -82,15 +82,21 @@ func (t *Tokens) Revoke(ctx context.Context, name string) error {
 	return err
 }
 
-// Name returns the name of the token that has the secret, or ErrBadToken.
+// Name returns the name of the token that has the secret, or ErrBadToken. What was copied along with the secret does no harm.
 func (t *Tokens) Name(ctx context.Context, secret string) (string, error) {
-	sum := hash(secret)
-	if subtle.ConstantTimeCompare(sum, t.fixed) == 1 {
-		return FixedToken, nil
+	for _, sum := range [][]byte{hash(secret), hash(unwrap(secret))} {
+		if subtle.ConstantTimeCompare(sum, t.fixed) == 1 {
+			return FixedToken, nil
+		}
+		if token, err := t.store.TokenByHash(context.WithoutCancel(ctx), sum); !errors.Is(err, store.ErrNotFound) {
+			return token.Name, err
+		}
 	}
-	token, err := t.store.TokenByHash(context.WithoutCancel(ctx), sum)
-	if errors.Is(err, store.ErrNotFound) {
-		return "", ErrBadToken
-	}
-	return token.Name, err
+	return "", ErrBadToken
+}
+
+// RevokedName returns the name that a revoked token with the secret had, or "".
+func (t *Tokens) RevokedName(ctx context.Context, secret string) string {
+	token, _ := t.store.RevokedToken(context.WithoutCancel(ctx), hash(unwrap(secret))) // the refusal is then logged with no name
+	return token.Name
 }

@@ -121,10 +121,11 @@ func (g *Gate) Verify(r *http.Request, secret string) (string, error) {
 		return "", g.Refuse(r, http.StatusUnauthorized, "A token is needed. Send the header `Authorization: Bearer TOKEN`.")
 	}
 	name, err := g.tokens.Name(r.Context(), secret)
-	switch {
-	case !errors.Is(err, access.ErrBadToken):
+	if !errors.Is(err, access.ErrBadToken) {
 		return name, err
-	case g.mayFail(address(r)):
+	}
+	r = r.WithContext(caller.WithName(r.Context(), g.tokens.RevokedName(r.Context(), secret)))
+	if g.mayFail(address(r)) {
 		return "", g.Refuse(r, http.StatusUnauthorized, "The token is wrong or has been revoked. `rrscope token create NAME` makes a new one.")
 	}
 	return "", g.Refuse(r, http.StatusTooManyRequests, "Too many wrong tokens have come from this address. Check the token and try again in a minute.")
