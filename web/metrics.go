@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/rrscope/rrscope/app/host"
 	"github.com/rrscope/rrscope/store"
 )
 
@@ -30,6 +31,11 @@ func (s *Server) metrics() http.Handler {
 		func() float64 { return float64(s.running.Running()) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "rrscope_trace_bytes", Help: "Disk used by the service's own traces."},
 		func() float64 { return float64(s.app.Traces.DiskUse()) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "rrscope_trace_room_bytes", Help: "What more traces can take, by the limit and the disk."},
+		func() float64 {
+			room, _ := host.MeasureRoom(s.app.Config) // a disk that cannot be measured has none
+			return float64(room.Left())
+		})
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "rrscope_live_replays", Help: "Live pairs of rr and gdb."},
 		func() float64 { return float64(s.app.Sessions.Live()) })
 

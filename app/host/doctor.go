@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
 	"github.com/rrscope/rrscope/app/config"
@@ -56,10 +55,11 @@ func (r *Report) addCounter(ctx context.Context, h *Host, box *sandbox.Sandbox, 
 // Doctor tries, for real, everything that the service needs from the machine.
 // It stops at a failure that would make the later checks fail too.
 func Doctor(ctx context.Context, cfg config.Config) (report Report) {
-	free, err := freeSpace(cfg.Data)
-	if !report.add("data directory", false, err, fmt.Sprintf("%s has %s free.", cfg.Data, humanize.IBytes(free))) {
+	room, err := writableRoom(cfg)
+	if !report.add("data directory", false, err, cfg.Data+" can be written.") {
 		return report
 	}
+	report.add("room for traces", false, room.Problem(), room.String())
 	box, err := sandbox.New(cfg)
 	if err == nil {
 		_, err = run(ctx, box, "Starting the sandbox", "true")
@@ -81,22 +81,17 @@ func Doctor(ctx context.Context, cfg config.Config) (report Report) {
 	return report
 }
 
-func freeSpace(data string) (uint64, error) {
-	var disk unix.Statfs_t
-	err := os.MkdirAll(data, 0o700)
-	if err == nil {
-		err = unix.Access(data, unix.W_OK)
+func writableRoom(cfg config.Config) (room Room, err error) {
+	if err = os.MkdirAll(cfg.Data, 0o700); err == nil {
+		err = unix.Access(cfg.Data, unix.W_OK)
 	}
 	if err == nil {
-		err = unix.Statfs(data, &disk)
+		room, err = MeasureRoom(cfg)
 	}
 	if err != nil {
-		return 0, unavailable(fmt.Sprintf("%s cannot be written: %v.", filepath.Clean(data), err), "Set RRSCOPE_DATA to a writable folder.")
+		return room, unavailable(fmt.Sprintf("%s cannot be written: %v.", filepath.Clean(cfg.Data), err), "Set RRSCOPE_DATA to a writable folder.")
 	}
-	if disk.Bavail == 0 {
-		return 0, Explain(unix.ErrnoName(unix.ENOSPC))
-	}
-	return disk.Bavail * uint64(disk.Bsize), nil
+	return room, nil
 }
 
 func describeCPUs() string {

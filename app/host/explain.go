@@ -51,7 +51,7 @@ var (
 		"Before Linux 6.10 it needs a kernel.perf_event_paranoid of 1.", lowerParanoid)
 	countedNothing = when(`counter (?:seems to not|doesn't seem to) be working`, noCounter)
 	noLibrary      = when(`softticks\.so.*cannot be preloaded`, unavailable(
-		"The library that rr needs here, softticks.so, is missing.", "Use the container, or `make run`, which builds it."))
+		"The library that rr needs here, softticks.so, is missing.", useMake))
 )
 
 // doubts are what rr says of a hardware counter that it goes on to use.
@@ -85,7 +85,7 @@ var knownFailures = []known{
 			"unprivileged user namespaces. Ubuntu 24.04 and later do not, unless kernel.apparmor_restrict_unprivileged_userns=0 is set in /etc/sysctl.d, "+
 			"which lifts that protection for every program.")),
 	when(`(?m)^(?:bwrap: execvp |env: .)(tini|rr|gdb)\b.*No such file`, unavailable(
-		"$1 is not installed in the userland.", "Use the container, or `make run`, which installs it.")),
+		"$1 is not installed in the userland.", useMake)),
 	noLibrary,
 	when(`softticks: 32-bit programs`, &fault.Error{Code: fault.Invalid,
 		Cause: "This is a 32-bit program, and the software counter runs only 64-bit x86 code.",
@@ -175,3 +175,7 @@ func Failure(what string, err error, rrStderr string) error {
 	return fault.New(fault.Unavailable, "%s failed (%v)%s.", what, err, strings.TrimSuffix(words, ".")).
 		Then("Run `rrscope doctor` to check the host.")
 }
+
+// useMake is the fix for a binary that was started by itself, and so looks for its tools on the host.
+const useMake = "Without Docker, run `make doctor` or `make run`, not rrscope by itself: they build what is missing, " +
+	"and say where it is in RRSCOPE_USERLAND and RRSCOPE_SOFTTICKS."

@@ -103,7 +103,8 @@ func TestABrokenInstallationIsNamed(t *testing.T) {
 		t.Fatal(err)
 	}
 	report := Doctor(t.Context(), cfg)
-	if last := report.Checks[len(report.Checks)-1]; report.OK() || last.Name != "sandbox" || !strings.Contains(last.Detail, "tini is not installed") {
+	if last := report.Checks[len(report.Checks)-1]; report.OK() || last.Name != "sandbox" || !strings.Contains(last.Detail, "tini is not installed") ||
+		!strings.Contains(last.Fix, "`make doctor`") {
 		t.Errorf("%+v", report)
 	}
 }

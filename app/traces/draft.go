@@ -46,7 +46,7 @@ func (l *Library) newDraft(name, stem string, state State) (*draft, error) {
 	if err != nil {
 		return nil, diskFailure(err)
 	}
-	l.pending[name] = Entry{Name: name, Path: filepath.Join(l.dir, name), CreatedAt: time.Now(), State: state}
+	l.pending[name] = Entry{Name: name, Path: filepath.Join(l.dir, name), CreatedAt: time.Now(), State: state, draft: folder}
 	return &draft{l, name, folder}, nil
 }
 

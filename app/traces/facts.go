@@ -34,6 +34,7 @@ type Facts struct {
 	Test        string    `json:"test,omitempty"`   // ctest's name for the run
 	Ruling      string    `json:"ruling,omitempty"` // "passed" or "failed", if a runner said so
 	Siblings    []Sibling `json:"siblings,omitempty"`
+	Failed      *bool     `json:"failed,omitempty"` // as record said; older traces do not have it
 }
 
 const ruledPassed, ruledFailed = "passed", "failed"
@@ -90,6 +91,7 @@ func (r *run) addOwnFiles(ctx context.Context) error {
 	facts := Facts{
 		Counter: r.counter, RRVersion: h.RRVersion, RecordedAt: r.started.UTC(), Cwd: r.Cwd, Attempt: r.attempt,
 		CutOffEvent: r.trace.CutOffEvent, Interrupted: r.interrupted, Environment: r.box.Root().Name, Test: r.test, Ruling: r.ruling, Siblings: r.siblings,
+		Failed: new(r.recording.Failed),
 	}
 	written, err := r.trace.outputSize(ctx)
 	if err != nil {

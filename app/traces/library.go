@@ -37,7 +37,9 @@ type Library struct {
 	// Folders under cfg.Data. A trace is built in staging and moves to dir when it is whole.
 	dir, staging, sysroots, goCache string
 
-	cache *lru.Cache[string, *Trace] // by path
+	cache      *lru.Cache[string, *Trace] // by path
+	conditions *lru.Cache[inspection, Condition]
+	ids        *lru.Cache[creation, string]
 
 	closed context.Context
 	close  context.CancelCauseFunc
@@ -49,8 +51,7 @@ type Library struct {
 	pending map[string]Entry // names that a recording or an upload has reserved
 }
 
-// Open prepares the library, and removes whatever a killed service left half-made.
-func Open(cfg config.Config, box *sandbox.Sandbox, h *host.Host) (*Library, error) {
+func libraryIn(cfg config.Config, box *sandbox.Sandbox, h *host.Host) (*Library, error) {
 	data, err := filepath.EvalSymlinks(cfg.Data)
 	if err != nil {
 		return nil, err
@@ -59,6 +60,19 @@ func Open(cfg config.Config, box *sandbox.Sandbox, h *host.Host) (*Library, erro
 		cfg: cfg, box: box, host: h, pending: map[string]Entry{},
 		dir: filepath.Join(data, "traces"), staging: filepath.Join(data, "staging"), sysroots: filepath.Join(data, "sysroots"),
 		goCache: filepath.Join(data, "go-objects"),
+	}
+	l.cache, _ = lru.New[string, *Trace](cachedTraces) // these fail only on a size below 1
+	l.conditions, _ = lru.New[inspection, Condition](cachedConditions)
+	l.ids, _ = lru.New[creation, string](cachedConditions)
+	l.closed, l.close = context.WithCancelCause(context.Background())
+	return l, nil
+}
+
+// Open prepares the library, and removes whatever a killed service left half-made.
+func Open(cfg config.Config, box *sandbox.Sandbox, h *host.Host) (*Library, error) {
+	l, err := libraryIn(cfg, box, h)
+	if err != nil {
+		return nil, err
 	}
 	if err := errors.Join(removeAll(l.staging), removeAll(l.sysroots)); err != nil {
 		return nil, err
@@ -71,10 +85,6 @@ func Open(cfg config.Config, box *sandbox.Sandbox, h *host.Host) (*Library, erro
 	if l.roots, err = roots.Open(cfg, box.Root()); err != nil {
 		return nil, err
 	}
-	if l.cache, err = lru.New[string, *Trace](cachedTraces); err != nil {
-		return nil, err
-	}
-	l.closed, l.close = context.WithCancelCause(context.Background())
 	return l, nil
 }
 

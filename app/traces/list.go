@@ -2,7 +2,6 @@ package traces
 
 import (
 	"cmp"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rrscope/rrscope/app/host"
+	"github.com/rrscope/rrscope/app/internal/files"
 	"github.com/rrscope/rrscope/app/rrtrace"
 )
 
@@ -32,14 +32,16 @@ type Entry struct {
 	State      State
 	ReadOnly   bool
 	Size       int64
-	Counter    host.Counter // empty for a trace from plain rr
+	Counter    host.Counter // empty for a trace from plain rr, and until it is complete
+
+	draft string // the folder in staging, until it is whole
 }
 
 // List returns the library's traces and the host's, newest first.
 func (l *Library) List() []Entry {
 	entries := l.scan()
 	for i := range entries {
-		entries[i].Size, entries[i].Counter = sizeOf(entries[i].Path), readFacts(entries[i].Path).Counter
+		entries[i].Size, entries[i].Counter = sizeOf(cmp.Or(entries[i].draft, entries[i].Path)), readFacts(entries[i].Path).Counter
 	}
 	return entries
 }
@@ -112,18 +114,7 @@ func inspect(dir string) (State, time.Time) {
 	return Abandoned, info.ModTime()
 }
 
-// sizeOf adds up the files under dir, passing over any that vanish meanwhile.
-func sizeOf(dir string) (size int64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			if info, err := entry.Info(); err == nil {
-				size += info.Size()
-			}
-		}
-		return nil
-	})
-	return size
-}
+func sizeOf(dir string) int64 { return files.Size(dir) }
 
 // Size returns the bytes that the trace's files take.
 func (t *Trace) Size() int64 { return sizeOf(t.Path) }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
@@ -42,6 +43,7 @@ type Trace struct {
 	sources lazy[*kept.List]
 	place   lazy[*sandbox.Sandbox]
 	sysroot sync.Mutex
+	damage  atomic.Pointer[fault.Error] // the last that reading it has met
 }
 
 // lazy keeps the first successful result of a computation.
@@ -119,7 +121,9 @@ func (t *Trace) unreadable(err error) error {
 		return fault.New(fault.Invalid, "Trace %q belongs to another user: %v.", t.Name, err).
 			Then("Make it readable with `chmod -R a+rX`, or upload it with `rrscope push`.")
 	}
-	return fault.New(fault.Invalid, "Trace %q is damaged: %v.", t.Name, err).Then("Copy it again, or record it again.")
+	damage := fault.New(fault.Invalid, "Trace %q is damaged: %v.", t.Name, err).Then("Copy it again, or record it again.")
+	t.damage.Store(damage)
+	return damage
 }
 
 // Mount shows the trace at MountPoint, read-only.
