@@ -37,7 +37,7 @@ func (s *Server) mcpHandler() echo.HandlerFunc {
 }
 
 func (s *Server) streamable(offered []tools.Tool) http.Handler {
-	server := mcp.NewServer(&mcp.Implementation{Name: "rrscope", Version: Version}, &mcp.ServerOptions{
+	server := mcp.NewServer(&mcp.Implementation{Name: "rrscope", Version: Version, WebsiteURL: s.options.PublicURL}, &mcp.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &mcp.ServerCapabilities{
 			Tools: &mcp.ToolCapabilities{}, Resources: &mcp.ResourceCapabilities{}, Prompts: &mcp.PromptCapabilities{},
@@ -108,7 +108,7 @@ func listInOrder(offered []tools.Tool) mcp.Middleware {
 func (s *Server) dispatch(ctx context.Context, call tools.Call) (json.RawMessage, error) {
 	r := ctx.Value(httpRequestKey{}).(*http.Request)
 	call.Token, call.Client = caller.Name(r.Context()), strings.TrimSpace(call.Client+" "+r.UserAgent())
-	return s.calls.Call(r.Context(), call)
+	return s.calls.Call(call.Into(r.Context()), call)
 }
 
 func (s *Server) callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {

@@ -43,7 +43,7 @@ func (s *Server) postTool(c echo.Context) error {
 }
 
 func (s *Server) answer(c echo.Context, call tools.Call) error {
-	reply, err := s.calls.Call(c.Request().Context(), call)
+	reply, err := s.calls.Call(call.Into(c.Request().Context()), call)
 	if err != nil {
 		return err
 	}

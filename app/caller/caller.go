@@ -1,11 +1,15 @@
 // Package caller carries, in a context, who made a call and how to tell them of progress.
 package caller
 
-import "context"
+import (
+	"context"
+	"encoding/json"
+)
 
 type (
 	nameKey     struct{}
 	progressKey struct{}
+	requestKey  struct{}
 	originKey   struct{}
 )
 
@@ -18,6 +22,36 @@ func WithName(ctx context.Context, name string) context.Context {
 func Name(ctx context.Context) string {
 	name, _ := ctx.Value(nameKey{}).(string)
 	return name
+}
+
+// Dashboard is the Client of what a person does on a page.
+const Dashboard = "dashboard"
+
+// Request is what the caller asked for, and through which program.
+type Request struct {
+	Tool, Client string
+	Arguments    json.RawMessage
+}
+
+// WithRequest records the call that is being served.
+func WithRequest(ctx context.Context, request Request) context.Context {
+	return context.WithValue(ctx, requestKey{}, request)
+}
+
+// RequestOf returns the call that is being served.
+func RequestOf(ctx context.Context) Request {
+	request, _ := ctx.Value(requestKey{}).(Request)
+	return request
+}
+
+// Describe names the caller in a sentence for another caller.
+func Describe(ctx context.Context) string {
+	if RequestOf(ctx).Client == Dashboard {
+		return "a person in the dashboard, signed in as " + Name(ctx)
+	} else if Name(ctx) == "" {
+		return ""
+	}
+	return "a call with the token " + Name(ctx)
 }
 
 // WithOrigin records the URL at which the caller reaches the service, with no slash at its end.

@@ -4,6 +4,7 @@ package jobs
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -33,6 +34,9 @@ type Work func(ctx context.Context) (json.RawMessage, error)
 type Job struct {
 	ID        string
 	SessionID string // the session that it works on, if that is known at the start
+	Request   *caller.Request
+	Token     string // the name of the caller's
+	Started   time.Time
 
 	cancel   context.CancelCauseFunc
 	kept     bool // guarded by Jobs.mu
@@ -64,7 +68,10 @@ func (j *Jobs) Start(ctx context.Context, sessionID string, work Work) (*Job, er
 	if j.running >= MaxRunning {
 		return nil, fault.New(fault.Limit, "%d calls are already under way.", MaxRunning).Then("Call again when some have ended.")
 	}
-	job := &Job{ID: uuid.NewString(), SessionID: sessionID, messages: make(chan string, 16), done: make(chan struct{})}
+	job := &Job{
+		ID: uuid.NewString(), SessionID: sessionID, Request: new(caller.RequestOf(ctx)), Token: caller.Name(ctx), Started: time.Now(),
+		messages: make(chan string, 16), done: make(chan struct{}),
+	}
 	ctx, job.cancel = context.WithCancelCause(caller.WithProgress(context.WithoutCancel(ctx), job.report))
 	j.byID[job.ID] = job
 	j.running++
@@ -135,6 +142,23 @@ func (j *Jobs) Running() int {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.running
+}
+
+// UnderWay returns the jobs of a session that have not ended, oldest first.
+func (j *Jobs) UnderWay(sessionID string) (found []*Job) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, job := range j.byID {
+		select {
+		case <-job.done:
+		default:
+			if job.SessionID == sessionID {
+				found = append(found, job)
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b *Job) int { return a.Started.Compare(b.Started) })
+	return found
 }
 
 // Stop refuses new work and cancels the rest, without waiting for it.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -78,6 +79,7 @@ func (m *Manager) create(ctx context.Context, request CreateRequest, implicit bo
 	}
 	l := &live{Manager: m, trace: trace, Session: &Session{Row: newRow(ctx, target, index)}}
 	l.Row.AskedPid, l.Row.AskedForkPid, l.Row.Implicit = request.Pid, request.ForkPid, implicit
+	l.Row.Failure = failureOf(trace, index, target.Process)
 	stored := false
 	defer func() { l.release(stored) }()
 	if err := l.use(ctx, target); err != nil {
@@ -115,14 +117,29 @@ func (m *Manager) OpenAt(ctx context.Context, trace *traces.Trace, state State, 
 func newRow(ctx context.Context, target replay.Target, index *traces.Index) store.Session {
 	outline, _ := json.Marshal(outlineOf(index, target.Process)) // only numbers and strings
 	now, trace := time.Now(), target.Trace
-	row := store.Session{
+	return store.Session{
 		ID: uuid.NewString(), Owner: caller.Name(ctx), TraceID: trace.ID, TraceName: trace.Name, TracePath: trace.Path,
 		Program: CommandOf(target.Process), Outline: string(outline), CreatedAt: now, ActiveAt: now,
 	}
-	if exit := target.Process.Exit; exit != nil && *exit != (traces.Exit{}) {
-		row.Failure = fmt.Sprintf("Process %d %s.", target.Process.Pid, target.Process.Ending())
+}
+
+// failureOf says what went wrong in a recording. A session can go to any of its processes, so it is not only about the one that it opens on.
+func failureOf(trace *traces.Trace, index *traces.Index, opened *traces.Process) string {
+	var sentences []string
+	endedBadly := func(p *traces.Process) bool { return p.Exit != nil && *p.Exit != (traces.Exit{}) }
+	switch failed := trace.FailedProcess(index); {
+	case failed == nil && trace.TimedOut && !trace.Facts.Interrupted:
+		sentences = append(sentences, "The recording was cut off by its timeout.")
+	case failed == nil:
+	case !endedBadly(failed):
+		sentences = append(sentences, fmt.Sprintf("Process %d (%s) reported a failure.", failed.Pid, CommandOf(failed)))
+	case failed != opened:
+		sentences = append(sentences, fmt.Sprintf("Process %d (%s) %s.", failed.Pid, CommandOf(failed), failed.Ending()))
 	}
-	return row
+	if endedBadly(opened) {
+		sentences = append(sentences, fmt.Sprintf("Process %d %s.", opened.Pid, opened.Ending()))
+	}
+	return strings.Join(sentences, " ")
 }
 
 func (m *Manager) add(ctx context.Context, s *Session) error {
@@ -201,10 +218,11 @@ func (m *Manager) Close(ctx context.Context, ref Ref) (Closed, error) {
 	if err != nil {
 		return Closed{}, err
 	}
-	if err := m.store.CloseSession(ctx, s.Row.ID); err != nil {
+	s.Row.ClosedBy = caller.Describe(ctx)
+	if err := m.store.CloseSessionBy(ctx, s.Row.ID, s.Row.ClosedBy); err != nil {
 		return Closed{}, err
 	}
-	_, err = m.cancelCalls(ctx, s.Row.ID)
+	_, err = m.cancelCalls(ctx, s.Row.ID, closing{closedError(s.Row)})
 	m.pool.DropOwner(s.Row.ID)
 	m.pool.DropQueries(s.Row.TracePath)
 	return Closed{Success: true}, err
@@ -212,7 +230,7 @@ func (m *Manager) Close(ctx context.Context, ref Ref) (Closed, error) {
 
 // Interrupt stops a session's calls and queries, and returns where it is then.
 func (m *Manager) Interrupt(ctx context.Context, ref Ref) (stop Stop, wasBusy bool, err error) {
-	if wasBusy, err = m.cancelCalls(ctx, ref.id()); err != nil {
+	if wasBusy, err = m.cancelCalls(ctx, ref.id(), fault.New(fault.Conflict, "The call was interrupted before it had a result.")); err != nil {
 		return stop, wasBusy, err
 	}
 	s, err := m.LoadOpen(ctx, ref)

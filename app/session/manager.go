@@ -89,19 +89,36 @@ func (m *Manager) Load(ctx context.Context, ref Ref) (*Session, error) {
 func (m *Manager) LoadOpen(ctx context.Context, ref Ref) (*Session, error) {
 	s, err := m.Load(ctx, ref)
 	if err == nil && s.Row.Closed {
-		return nil, fault.New(fault.NotFound, "Session not found: %s is closed.", s.Row.ID).
-			Then("To go on, call session_create with trace %q, then goto with moment %s.", s.Row.TraceName, s.Row.Moment)
+		return nil, closedError(s.Row)
 	}
 	return s, err
 }
 
-// Trace returns a session's trace, unless that has been deleted or replaced.
+func closedError(row store.Session) *fault.Error {
+	by := ""
+	if row.ClosedBy != "" {
+		by = " It was closed by " + row.ClosedBy + "."
+	}
+	return fault.New(fault.NotFound, "Session not found: %s is closed.%s", row.ID, by).
+		Then("To go on, call session_create with trace %q, then goto with moment %s.", row.TraceName, row.Moment)
+}
+
+// closing is why a call is cancelled when its session is closed. It replaces whatever the call had so far,
+// which would otherwise pass for the reply of an interrupt that the caller never made.
+type closing struct{ error }
+
+func (c closing) Unwrap() error { return c.error }
+
+// Trace returns a session's trace, or a copy of it under another name.
 func (m *Manager) Trace(s *Session) (*traces.Trace, error) {
 	trace, err := m.traces.Find(s.Row.TraceName)
 	if err != nil || trace.ID != s.Row.TraceID {
 		trace, err = m.traces.Find(s.Row.TracePath)
 	}
 	if fault.CodeOf(err) == fault.NotFound || (err == nil && trace.ID != s.Row.TraceID) {
+		if renamed, err := m.traces.FindByID(s.Row.TraceID); err == nil {
+			return renamed, nil
+		}
 		return nil, fault.New(fault.NotFound, "Trace not found: this session's recording, %s, has been deleted or replaced.", s.Row.TraceName).
 			Then("Its notes and report remain. Record again to go on.")
 	}
@@ -136,12 +153,12 @@ func (m *Manager) enter(ctx context.Context, id string) (_ context.Context, _ *g
 }
 
 // cancelCalls cancels a session's calls, waits for them to end and reports whether there were any.
-func (m *Manager) cancelCalls(ctx context.Context, id string) (bool, error) {
+func (m *Manager) cancelCalls(ctx context.Context, id string, why error) (bool, error) {
 	var ending []chan struct{}
 	m.mu.Lock()
 	if g := m.gates[id]; g != nil {
 		for cancel, ended := range g.calls {
-			(*cancel)(fault.New(fault.Conflict, "The call was interrupted before it had a result."))
+			(*cancel)(why)
 			ending = append(ending, ended)
 		}
 	}
@@ -175,7 +192,7 @@ func locked[T any](ctx context.Context, m *Manager, ref Ref, work func(context.C
 
 // Cause replaces the bare error of a cancelled call with the reason that it was cancelled.
 func Cause(ctx context.Context, err error) error {
-	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+	if _, closed := errors.AsType[closing](context.Cause(ctx)); closed || (errors.Is(err, context.Canceled) && ctx.Err() != nil) {
 		return context.Cause(ctx)
 	}
 	return err

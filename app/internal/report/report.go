@@ -197,21 +197,13 @@ func (m *writeUp) diagnosis(d diagnose.Diagnosis) {
 	})
 	m.list(len(d.Threads), func(i int) string {
 		t := d.Threads[i]
-		return fmt.Sprintf("Thread %d, in %s, %s", t.ThreadID, code(t.Place.String()), plain(Activity(t)))
+		return fmt.Sprintf("Thread %d, in %s, %s", t.ThreadID, code(t.Place.String()), plain(t.Activity()))
 	})
 	m.list(len(d.Tests), func(i int) string {
 		return fmt.Sprintf("%s failed: %s", code(d.Tests[i].Name), plain(d.Tests[i].Message))
 	})
 	m.list(len(d.Warnings), func(i int) string { return plain(d.Warnings[i]) })
 	m.block("Last output:", d.Output)
-}
-
-// Activity says what a thread of a hung process was doing, as the rest of a sentence about it.
-func Activity(t diagnose.WaitingThread) string {
-	if t.WaitsOn == diagnose.Running {
-		return "is running"
-	}
-	return "waits for " + t.WaitsOn
 }
 
 func (m *writeUp) cite(site view.Site, thread int, moment string) string {

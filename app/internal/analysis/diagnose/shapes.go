@@ -54,3 +54,11 @@ type WaitingThread struct {
 	WaitsOn string `json:"waits_on"`
 	HeldBy  int    `json:"held_by,omitempty" jsonschema:"the thread_id that it waits for"`
 }
+
+// Activity says what a thread of a hung process was doing, as the rest of a sentence about it.
+func (t WaitingThread) Activity() string {
+	if t.WaitsOn == Running {
+		return "is running"
+	}
+	return "waits for " + t.WaitsOn
+}
