@@ -81,7 +81,7 @@ func (s *Server) routes(stopping context.Context) http.Handler {
 	}
 	s.mountREST(e.Group("/api", s.gate.RequireBearer))
 	dashboard.Mount(e, dashboard.Deps{
-		App: s.app, Calls: s.calls, Audit: s.Audit, Gate: s.gate, PublicURL: s.options.PublicURL, Version: Version,
+		App: s.app, Calls: s.calls, Audit: s.Audit, Gate: s.gate, Jobs: s.running, PublicURL: s.options.PublicURL, Version: Version,
 	})
 	return e
 }
@@ -129,9 +129,11 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 func (s *Server) health(c echo.Context) error {
-	if err := s.app.Store.Ping(c.Request().Context()); err != nil {
-		slog.Error("the database cannot be read", "error", err)
-		return echo.NewHTTPError(http.StatusServiceUnavailable, "The database cannot be read.")
+	if err := s.app.Store.Ping(c.Request().Context()); errors.Is(err, store.ErrDiskFull) {
+		return echo.NewHTTPError(http.StatusServiceUnavailable, "The disk is full. Delete traces in the dashboard or with `rrscope trace delete`.")
+	} else if err != nil {
+		slog.Error("the database cannot be used", "error", err)
+		return echo.NewHTTPError(http.StatusServiceUnavailable, "The database cannot be read or written.")
 	}
 	return c.JSON(http.StatusOK, map[string]string{"status": "ok"})
 }

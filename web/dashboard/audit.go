@@ -33,7 +33,6 @@ type auditPage struct {
 	Outcomes      []store.Outcome
 	Calls         []call
 	Pager         pager
-	ExportURL     string
 }
 
 func (d *dashboard) auditFilter(c echo.Context) (f store.AuditFilter, err error) {
@@ -91,24 +90,41 @@ func (d *dashboard) showAudit(c echo.Context) error {
 	}
 	page := auditPage{
 		Filter: filter, Since: fieldValue(filter.Since), Until: fieldValue(filter.Until), Filtered: filter != store.AuditFilter{},
-		Outcomes: outcomes, ExportURL: strings.Replace(withParameter(c, "before", ""), "/audit", "/audit.jsonl", 1),
+		Outcomes: outcomes,
 	}
 	if page.Tools, page.Tokens, err = d.filterChoices(ctx, filter); err != nil {
 		return err
 	}
-	filter.BeforeID, filter.Limit = idParameter(c, "before"), callsPerPage+1
-	rows, err := d.Audit.Rows(ctx, filter)
-	if err != nil {
+	if page.Calls, page.Pager, err = d.auditCalls(c, filter); err != nil {
 		return err
 	}
-	var more bool
-	if page.Calls, more = readCalls(rows); more {
-		page.Pager.Next = withParameter(c, "before", strconv.FormatInt(page.Calls[len(page.Calls)-1].ID, 10))
-	}
-	if filter.BeforeID > 0 {
-		page.Pager.Previous = withParameter(c, "before", "")
-	}
 	return render(c, frame{Template: "audit", Title: "Audit log", Tab: "audit"}, page)
+}
+
+// auditCalls returns the page that ends before one row or starts from one, newest first.
+func (d *dashboard) auditCalls(c echo.Context, filter store.AuditFilter) (calls []call, p pager, err error) {
+	from := idParameter(c, "from")
+	filter.BeforeID, filter.AfterID, filter.OldestFirst, filter.Limit = idParameter(c, "before"), from-1, from > 0, callsPerPage+1
+	rows, err := d.Audit.Rows(c.Request().Context(), filter)
+	calls, older := readCalls(rows)
+	newer := filter.BeforeID > 0
+	if filter.OldestFirst {
+		slices.Reverse(calls)
+		newer, older = older, true
+	}
+	if len(calls) == 0 {
+		if newer || older {
+			p.Previous = withParameter(c, "before", "")
+		}
+		return nil, p, err
+	}
+	if newer {
+		p.Previous = withParameter(c, "from", strconv.FormatInt(calls[0].ID+1, 10))
+	}
+	if older {
+		p.Next = withParameter(c, "before", strconv.FormatInt(calls[len(calls)-1].ID, 10))
+	}
+	return calls, p, err
 }
 
 func (d *dashboard) filterChoices(ctx context.Context, chosen store.AuditFilter) (tools, tokens []string, err error) {

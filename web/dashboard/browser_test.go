@@ -27,10 +27,10 @@ type browser struct {
 	ctx context.Context
 }
 
-func openBrowser(t *testing.T) *browser {
+func openBrowser(t *testing.T, extra ...chromedp.ExecAllocatorOption) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, stopAllocator := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, stopAllocator := chromedp.NewExecAllocator(context.Background(), append(options, extra...)...)
 	ctx, stop := chromedp.NewContext(ctx)
 	t.Cleanup(func() { stop(); stopAllocator() })
 	must(t, chromedp.Do(ctx))
@@ -74,6 +74,14 @@ func (b *browser) follow(action func()) {
 }
 
 func (b *browser) press(selector string) { b.t.Helper(); b.follow(func() { b.click(selector) }) }
+
+// doubleClick sends a form twice, as fast as a person could, and waits for the next page.
+func (b *browser) doubleClick(selector string) {
+	b.t.Helper()
+	b.follow(func() {
+		evaluate[bool](b, `(e => (e.click(), setTimeout(() => e.click(), 5), true))(document.querySelector(%q))`, selector)
+	})
+}
 
 // await waits until a condition holds, across page loads.
 func (b *browser) await(format string, args ...any) {

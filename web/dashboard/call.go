@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/view"
 	"github.com/rrscope/rrscope/store"
 )
@@ -20,10 +19,16 @@ const (
 type spot struct {
 	view.Site
 	Moment, URL string
+	Focused     bool // on another thread or frame than the moment shows by itself
 }
 
 func spotAt(sessionID, moment string, site view.Site) spot {
-	return spot{site, moment, momentURL(sessionID, moment)}
+	return spot{Site: site, Moment: moment, URL: momentURL(sessionID, moment)}
+}
+
+// focusedSpot leads to the thread and frame that were selected.
+func focusedSpot(sessionID, moment string, focus view.Focus) spot {
+	return spot{focus.Site, moment, view.MomentPath(sessionID, moment, focus), focus.ThreadID != 0}
 }
 
 // call is an audit row, made readable.
@@ -31,9 +36,9 @@ type call struct {
 	store.AuditRow
 	Number        int64 // within its session; 0 where that is not shown
 	Verb, Subject string
+	Terms         []span // what narrowed it, such as its condition
 	Result        []span
 	Spot          spot // where it left the session or pointed
-	Signal        string
 	Exhibit       exhibit
 	Inline        bool
 }
@@ -60,11 +65,25 @@ func readCall(row store.AuditRow) call {
 		c.Subject = "×" + c.Subject
 	}
 	c.Subject, c.Result = view.Shorten(c.Subject, maxSubject), resultOf(row, phrase, arguments, reply)
+	c.Terms = termsOf(phrase, arguments)
 	if row.Outcome == store.OK && row.Tool != "wait" { // a job's result has a row of its own
 		c.Spot, c.Exhibit = spotIn(row.SessionID, reply), exhibitOf(row)
-		c.Signal = field[session.Signal](reply, "signal").Name
 	}
 	return c
+}
+
+func termsOf(p phrase, arguments object) (terms []span) {
+	for _, q := range qualifiers {
+		if value := strings.TrimSpace(arguments.text(q.argument)); value != "" && q.argument != p.argument {
+			terms = append(terms, span{Text: " " + q.words + " "}, code(value, maxSubject))
+		}
+	}
+	for _, s := range switches {
+		if strings.EqualFold(arguments.text(s.argument), "true") {
+			terms = append(terms, span{Text: ", " + s.words})
+		}
+	}
+	return terms
 }
 
 func resultOf(row store.AuditRow, p phrase, arguments, reply object) []span {
@@ -83,6 +102,9 @@ func resultOf(row store.AuditRow, p phrase, arguments, reply object) []span {
 
 // spotIn finds the moment in a reply, and its place in the user's own code if it has one.
 func spotIn(sessionID string, reply object) spot {
+	if focus := field[view.Focus](reply, "focus"); focus != (view.Focus{}) && sessionID != "" {
+		return focusedSpot(sessionID, reply.text("moment"), focus)
+	}
 	if reply["stop"] != nil {
 		reply = field[object](reply, "stop")
 	}

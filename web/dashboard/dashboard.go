@@ -9,6 +9,8 @@ import (
 	"github.com/labstack/echo/v4/middleware"
 
 	"github.com/rrscope/rrscope/app"
+	"github.com/rrscope/rrscope/app/caller"
+	"github.com/rrscope/rrscope/app/jobs"
 	"github.com/rrscope/rrscope/store"
 	"github.com/rrscope/rrscope/web/gate"
 	"github.com/rrscope/rrscope/web/tools"
@@ -23,6 +25,7 @@ type Deps struct {
 	Calls     *tools.Dispatcher // runs a tool and audits it
 	Audit     *store.AuditLog
 	Gate      *gate.Gate // verifies a token, limits failed sign-ins and audits refusals
+	Jobs      *jobs.Jobs // the calls under way
 	PublicURL string     // with no slash at the end
 	Version   string
 }
@@ -56,13 +59,19 @@ func Mount(e *echo.Echo, deps Deps) {
 	e.GET("/sessions/:id/moments/:moment", d.showMoment, private...)
 	e.GET("/sessions/:id/report.md", d.downloadReport, private...)
 	e.POST("/sessions/:id/notes", d.addNote, private...)
+	e.GET("/sessions/:id/notes/:note", d.showNote, private...)
+	e.POST("/sessions/:id/notes/:note", d.editNote, private...)
+	e.POST("/sessions/:id/notes/:note/delete", d.removeNote, private...)
+	e.GET("/sessions/:id/close", d.confirmClose, private...)
 	e.POST("/sessions/:id/close", d.closeSession, private...)
 
 	e.GET("/traces", d.showTraces, private...)
 	e.GET("/traces/:name", d.showTrace, private...)
 	e.POST("/traces/:name/diagnose", d.diagnose, private...)
 	e.GET("/traces/:name/delete", d.confirmDelete, private...)
-	e.POST("/traces/:name/delete", d.deleteTrace, private...)
+	e.POST("/traces/:name/delete", d.deleteTraces, private...)
+	e.GET("/delete", d.confirmDelete, private...) // any path under /traces could be a trace's
+	e.POST("/delete", d.deleteTraces, private...)
 
 	e.GET("/audit", d.showAudit, private...)
 	e.GET("/audit.jsonl", d.exportAudit, private...)
@@ -74,11 +83,12 @@ func Mount(e *echo.Echo, deps Deps) {
 // callAs is a call by the visitor, for the audit log.
 func callAs(c echo.Context, tool string, arguments map[string]string) tools.Call {
 	encoded, _ := json.Marshal(arguments) // strings always encode
-	return tools.Call{Tool: tool, Arguments: encoded, Token: visitorOf(c).Name, Client: "dashboard"}
+	return tools.Call{Tool: tool, Arguments: encoded, Token: visitorOf(c).Name, Client: caller.Dashboard}
 }
 
 // act runs a tool for the visitor.
 func (d *dashboard) act(c echo.Context, tool string, arguments map[string]string) (object, error) {
-	reply, err := d.Calls.Call(c.Request().Context(), callAs(c, tool, arguments))
+	call := callAs(c, tool, arguments)
+	reply, err := d.Calls.Call(call.Into(c.Request().Context()), call)
 	return decode[object](string(reply)), err
 }

@@ -18,14 +18,14 @@ import (
 
 var formats = template.FuncMap{
 	"ago": ago, "took": took, "fileLine": fileLine, "prose": prose, "plural": plural,
-	"sessionURL": sessionURL, "momentURL": momentURL, "traceURL": traceURL, "shortID": shortID,
+	"sessionURL": sessionURL, "momentURL": momentURL, "traceURL": traceURL, "shortID": shortID, "madeAt": madeAt,
 	"bytes": func(n int64) string { return humanize.IBytes(uint64(n)) },
 	"comma": humanize.Comma,
 	"stamp": func(t time.Time) string { return t.UTC().Format(time.DateTime) },
 	"iso":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 }
 
-func sessionURL(id string) string { return "/sessions/" + url.PathEscape(id) }
+func sessionURL(id string) string { return view.SessionPath(id) }
 func traceURL(name string) string { return "/traces/" + url.PathEscape(name) }
 func shortID(id string) string    { return fmt.Sprintf("%.8s", id) }
 
@@ -34,7 +34,7 @@ func momentURL(sessionID, moment string) string {
 	if sessionID == "" || moment == "" {
 		return ""
 	}
-	return sessionURL(sessionID) + "/moments/" + url.PathEscape(moment)
+	return view.MomentPath(sessionID, moment, view.Focus{})
 }
 
 func ago(t time.Time) string {
@@ -93,7 +93,10 @@ func prose(text string) (spans []span) {
 }
 
 // pager holds the addresses of the pages on either side, where there are any.
-type pager struct{ Previous, Next string }
+type pager struct {
+	Previous, Next string
+	Sorted         bool // by something other than time
+}
 
 // pageNumber is the parameter "page", counted from 1.
 func pageNumber(c echo.Context) int {
@@ -101,8 +104,7 @@ func pageNumber(c echo.Context) int {
 	return max(int(number), 1)
 }
 
-func numberedPager(c echo.Context, more bool) (p pager) {
-	number := pageNumber(c)
+func pagerAround(c echo.Context, number int, more bool) (p pager) {
 	if number > 1 {
 		p.Previous = withParameter(c, "page", strconv.Itoa(number-1))
 	}
@@ -118,7 +120,7 @@ func withParameter(c echo.Context, name, value string) string {
 	for _, position := range []string{"page", "cursor", "before", "from", "after"} {
 		query.Del(position)
 	}
-	if value != "" {
+	if query.Del(name); value != "" {
 		query.Set(name, value)
 	}
 	return strings.TrimSuffix(c.Request().URL.EscapedPath()+"?"+query.Encode(), "?")

@@ -18,7 +18,8 @@ type hostPage struct {
 	Config             config.Config
 	Version, PublicURL string
 	Replays            int
-	Traces, Database   int64 // bytes
+	Room               host.Room
+	Database           int64 // bytes
 }
 
 func (d *dashboard) showHost(c echo.Context) error {
@@ -26,9 +27,13 @@ func (d *dashboard) showHost(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	room, err := host.MeasureRoom(d.App.Config)
+	if err != nil {
+		return err
+	}
 	return render(c, frame{Template: "host", Title: "Host", Tab: "host"}, hostPage{
 		Host: d.App.Host, Config: d.App.Config, Version: d.Version, PublicURL: d.PublicURL,
-		Replays: d.App.Sessions.Live(), Traces: d.App.Traces.DiskUse(), Database: database,
+		Replays: d.App.Sessions.Live(), Room: room, Database: database,
 	})
 }
 

@@ -90,7 +90,8 @@ func TestEveryPageNeedsAToken(t *testing.T) {
 		"GET /", "GET /connect", "GET /events", "GET /sessions/a", "GET /sessions/a/moments/b", "GET /sessions/a/report.md",
 		"POST /sessions/a/notes", "POST /sessions/a/close", "GET /traces", "GET /traces/a", "POST /traces/a/diagnose",
 		"GET /traces/a/delete", "POST /traces/a/delete", "GET /audit", "GET /audit.jsonl", "GET /audit/1", "GET /host",
-		"GET /host/checks", "POST /signout",
+		"GET /delete", "POST /delete", "GET /sessions/a/close", "GET /sessions/a/notes/1", "POST /sessions/a/notes/1",
+		"POST /sessions/a/notes/1/delete", "GET /host/checks", "POST /signout",
 	} {
 		method, path, _ := strings.Cut(route, " ")
 		_, response := stranger.expect(http.StatusUnauthorized, method, path, nil)
@@ -108,9 +109,15 @@ func TestSigningIn(t *testing.T) {
 		t.Errorf("the cookie is %v", c)
 	}
 	stranger := visitor{t: t, url: s.URL}
-	for _, pasted := range []string{s.Token + "\r\n", "Authorization: Bearer " + s.Token, s.URL + "/signin?token=" + s.Token} {
+	for _, pasted := range []string{
+		s.Token + "\r\n", "Authorization: Bearer " + s.Token, s.URL + "/signin?token=" + s.Token,
+		`"` + s.Token + `"`, "“" + s.Token + "”", "RRSCOPE_TOKEN=" + s.Token, "export RRSCOPE_TOKEN='" + s.Token + "'", `"RRSCOPE_TOKEN": "` + s.Token + `",`,
+		"  Token      " + s.Token + "  " + access.ShownOnce, `claude mcp add x --header "Authorization: Bearer ` + s.Token + `"`,
+	} {
 		stranger.expect(http.StatusSeeOther, "POST", "/signin", url.Values{"token": {pasted}})
 	}
+	stranger.expect(http.StatusOK, "GET", "/api/traces", nil, "Authorization", `Bearer "`+s.Token+`"`)
+	stranger.expect(http.StatusUnauthorized, "POST", "/signin", url.Values{"token": {`RRSCOPE_TOKEN=""`}})
 	for next, want := range map[string]string{
 		"/audit?tool=print": "/audit?tool=print", "": "/", "//other.test": "/", `/\other.test`: "/", "/\t/other.test": "/", "https://other.test": "/",
 	} {
@@ -140,6 +147,15 @@ func TestSigningOutOrRevokingEndsASignIn(t *testing.T) {
 	revoked.expect(http.StatusUnauthorized, "GET", "/", nil)
 	if rest, err := io.ReadAll(events); err != nil || strings.Count(string(rest), "data:") != 1 {
 		t.Errorf("after the revocation, the stream gave %q and %v", rest, err)
+	}
+	var log []string
+	for line := range strings.Lines(signIn(t, s, s.Token).get("/audit.jsonl")) {
+		if row := webtest.Parse(line); row.Str("token") == "ci" || row.Str("arguments.name") == "ci" {
+			log = append(log, row.Str("tool")+":"+row.Str("outcome"))
+		}
+	}
+	if got := strings.Join(log, " "); got != "token_create:ok sign_in:ok token_revoke:ok :refused" {
+		t.Errorf("the token's life reads %q", got)
 	}
 }
 
@@ -178,7 +194,7 @@ func TestBadAddressesSayWhatIsWrong(t *testing.T) {
 		{"/sessions/a/moments/" + moment.Moment{Trace: 1, Tid: 1}.String(), 404, "another recording"},
 		{"/traces/none", 404, "Trace not found"}, {"/traces/none/delete", 404, "no trace named"}, {"/audit/x", 404, "has no row"},
 		{"/audit?since=noon", 400, "is not a time"}, {"/audit.jsonl?outcome=fine", 400, "is not an outcome"},
-		{"/?q=" + strings.Repeat("a+", 9), 400, "can have 8 words"}, {"/?page=99999999999999", 200, "no more sessions"},
+		{"/?q=" + strings.Join(numbers(201), "+"), 400, "can have 200 different words"}, {"/?page=99999999999999", 200, "no more sessions"},
 		{"/traces?page=-1", 200, "no traces"}, {"/sessions/a?from=99", 200, "./a"},
 	} {
 		if page, _ := v.expect(c.status, "GET", c.path, nil); !strings.Contains(page, c.says) {
@@ -215,10 +231,16 @@ func TestSearchAndPaging(t *testing.T) {
 	}
 	_, err := s.App.Store.AddNote(t.Context(), "44", store.Note{Text: "A Race in the cache"})
 	must(t, err)
+	_, err = s.App.Store.AddCheckpoint(t.Context(), "45", store.Checkpoint{Name: "before the flush"})
+	must(t, err)
+	must(t, s.App.Store.AddEvidence(t.Context(), "46", store.Evidence{
+		Tool: "value_origin", Body: `{"hops": [{"function": "close_account"}], "stack": [{"function": "bystander"}]}`,
+	}))
 	v := signIn(t, s, s.Token)
 	for search, want := range map[string][]string{
 		"": numbers(60), " JOB  ci ": numbers(60), "éCLAIR": {"3"}, "e\u0301clair": {"3"}, "ECLAIR": {"4", "5"}, "100%": {"3"},
 		"r_2": {"4"}, "_2 a[0]^B": {"4"}, "race job": {"44"}, "race eclair": nil, "'; --": nil, "*": nil,
+		`"race in the"`: {"44"}, "“RACE  in” job": {"44"}, `"in race"`: nil, `"race`: {"44"}, "`cache`": {"44"}, "flush": {"45"}, "close_account": {"46"}, "bystander": nil,
 	} {
 		if got := slices.Concat(v.walk("/?q="+url.QueryEscape(search), "next", `href="/sessions/(\d+)"`)...); !slices.Equal(got, want) {
 			t.Errorf("%q found %v, want %v", search, got, want)
@@ -249,6 +271,11 @@ func TestEveryCallOfALongSessionCanBeReached(t *testing.T) {
 	if slices.Reverse(logged); !slices.Equal(logged, numbers(calls)) {
 		t.Errorf("the audit log: %v", logged)
 	}
+	newer := v.walk("/audit?session=a&before=3", "prev", `id="call-(\d+)"`)
+	slices.Reverse(newer)
+	if logged = slices.Concat(newer...); !slices.Equal(logged, slices.Concat(v.walk("/audit?session=a", "next", `id="call-(\d+)"`)...)) {
+		t.Errorf("the audit log, towards the newest: %v", logged)
+	}
 	if lines := strings.Count(v.get("/audit.jsonl?session=a"), "\n"); lines != calls {
 		t.Errorf("the export has %d lines", lines)
 	}
@@ -266,7 +293,7 @@ func TestTheExportFollowsTheFilters(t *testing.T) {
 		"since=2020-01-01T00:00&tool=sign_in&until=" + tomorrow: "sign_in",
 	} {
 		var tools []string
-		for line := range strings.Lines(v.get(findAll(`href="(/audit.jsonl[^"]*)"`, v.get("/audit?"+filter))[0])) {
+		for line := range strings.Lines(v.get("/audit.jsonl?" + filter)) {
 			row := webtest.Parse(line)
 			if tools = append(tools, row.Str("tool")); row.Str("tool") == "print" && (row.Str("reply") != failure || row.Str("arguments.expression") != "a < b") {
 				t.Errorf("exported %s", line)

@@ -172,7 +172,7 @@ func TestAPersonFollowsAnInvestigation(t *testing.T) {
 			t.Error("diagnose did not open a new session")
 		}
 		b.press("#heading .meta a")
-		b.press(".title a[href$='/delete']")
+		b.press(".title a[href*='/delete']")
 		b.inspect()
 		if len(s.App.Traces.List()) != 1 {
 			t.Fatal("the trace went before the confirmation")
@@ -183,7 +183,8 @@ func TestAPersonFollowsAnInvestigation(t *testing.T) {
 
 	step("still has the history", func(t *testing.T) {
 		b.open(sessionPage)
-		b.press("#heading form button")
+		b.press("#heading a[href$=close]")
+		b.press(".danger")
 		b.see("#heading", "Closed", "(deleted)")
 		b.see("#failure .current", "*tag.uses += 1;")
 		b.see(".chain .origin", "nullptr")

@@ -43,6 +43,13 @@ func (m *mark) Title() string {
 	return strings.Join(append([]string{where}, m.titles...), "\n")
 }
 
+// follow makes a mark lead to the thread and frame of its note or checkpoint.
+func (m *mark) follow(pin spot) {
+	if pin.Focused && !m.Failure {
+		m.spot = pin
+	}
+}
+
 func (m *mark) describe(format, text string) {
 	const most = 6
 	if title := fmt.Sprintf(format, view.Shorten(text, 120)); len(m.titles) < most && !slices.Contains(m.titles, title) {
@@ -163,11 +170,13 @@ func marksOf(i investigation, current string) (marks, path []*mark) {
 	for _, checkpoint := range last(i.Checkpoints, pinsShown) {
 		m := set.at(checkpoint.Moment)
 		m.Checkpoint = true
+		m.follow(checkpoint.At)
 		m.describe("Checkpoint %s", fmt.Sprint(checkpoint.ID, " ", checkpoint.Name))
 	}
-	for _, n := range last(i.Notes, pinsShown) {
+	for _, n := range i.placeNotes(last(i.Notes, pinsShown)) {
 		m := set.at(n.Moment)
 		m.Note = true
+		m.follow(n.At)
 		m.describe("Note: %s", n.Text)
 	}
 	set.at(current).Current = true

@@ -15,6 +15,8 @@ var phrases = map[string]phrase{
 	"trace_delete":    {"Deleted the trace", "trace", nil},
 	"trace_upload":    {"Uploaded the trace", "trace", nil},
 	"trace_download":  {"Downloaded the trace", "trace", nil},
+	"token_create":    {"Created the token", "name", nil},
+	"token_revoke":    {"Revoked the token", "name", nil},
 	"sign_in":         {"Signed in to the dashboard", "", nil},
 
 	"diagnose":      {"Diagnosed", "trace", says("%s", "failure")},
@@ -85,4 +87,16 @@ var phrases = map[string]phrase{
 	"info":             {"Asked gdb for info", "subcommand", quotes("", "output", "")},
 	"gdb_raw":          {"Ran in gdb", "command", quotes("", "output", "")},
 	"run_cmd":          {"Ran in gdb", "cmd", quotes("", "cmd_result", "")},
+}
+
+// qualifiers are the arguments, of whichever tool, without which its result would be misread.
+var qualifiers = []struct{ argument, words string }{
+	{"condition", "if"}, {"test", "for the test"}, {"pid", "in process"}, {"fork_pid", "at the fork of"},
+	{"thread_id", "in thread"}, {"frame_num", "in frame"}, {"access_type", "on"},
+	{"contains", "containing"}, {"until_failure", "until it fails, with attempts up to"}, {"note_id", "in place of note"}, {"cursor", "after row"},
+}
+
+// switches are the qualifiers that are on or off.
+var switches = []struct{ argument, words string }{
+	{"temporary", "once"}, {"whole_process", "in the whole process"}, {"chaos", "in chaos mode"},
 }

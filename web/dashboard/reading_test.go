@@ -86,12 +86,12 @@ func TestMomentsOfOneTickFollowTheDirectionOfTravel(t *testing.T) {
 }
 
 func TestWithoutADiagnosisTheFailureIsTheSignalsLastArrival(t *testing.T) {
-	i := investigation{Session: &session.Session{Row: store.Session{Failure: "Process 9 was killed by SIGSEGV."}}}
+	var rows []store.AuditRow
 	for _, stop := range []struct{ signal, event string }{{"SIGSEGV", "20"}, {"SIGALRM", "30"}, {"SIGSEGV", "10"}} {
-		i.Calls = append(i.Calls, readCall(store.AuditRow{Tool: "continue", Outcome: store.OK, Reply: `{"reason":"signal-received",` +
-			`"signal":{"name":"` + stop.signal + `"},"location":{"event":` + stop.event + `},"moment":"at` + stop.event + `"}`}))
+		rows = append(rows, store.AuditRow{Tool: "continue", Outcome: store.OK, Reply: `{"reason":"signal-received",` +
+			`"signal":{"name":"` + stop.signal + `"},"location":{"event":` + stop.event + `},"moment":"at` + stop.event + `"}`})
 	}
-	if found := i.findFailure(); found.Moment != "at20" {
+	if found := fatalStop(store.Session{Failure: "Process 9 was killed by SIGSEGV."}, rows); found.Moment != "at20" {
 		t.Errorf("found %+v", found)
 	}
 }

@@ -67,6 +67,8 @@ type frame struct {
 // notices are what a page says after a redirect, by the parameter "after". No text comes from the address itself.
 var notices = map[string]string{
 	"delete":   "The trace has been deleted. Its sessions stay in the history.",
+	"deletes":  "The traces have been deleted. Their sessions stay in the history.",
+	"nothing":  "Tick the traces to delete first.",
 	"diagnose": "The diagnosis is still running. Its session will appear here, or its error in the audit log.",
 }
 

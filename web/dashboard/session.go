@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -19,8 +20,11 @@ import (
 )
 
 const (
-	notesShown   = 50
-	failureReach = 3 // lines of source on each side
+	notesShown       = 50
+	checkpointsShown = 50
+	signalsSought    = 200
+	latestChains     = 2
+	failureReach     = 3 // lines of source on each side
 )
 
 // investigation is what the history holds of one session, with one page of its calls.
@@ -29,10 +33,12 @@ type investigation struct {
 	Diagnosis   query.Diagnosis // zero unless diagnose opened it
 	Failure     spot            // zero if no call has been there
 	Notes       []store.Note
-	Checkpoints []store.Checkpoint
+	Checkpoints []checkpoint
+	Earlier     []call // chains that are on other pages of calls
 	Calls       []call // oldest first
 	moreCalls   bool   // after these
 	outline     session.Outline
+	sources     *source.Finder
 	sites       map[string]view.Site // by moment
 }
 
@@ -58,23 +64,30 @@ func (d *dashboard) investigate(ctx context.Context, s *session.Session, page ca
 	if i.Notes, err = d.App.Store.Notes(ctx, s.Row.ID); err != nil {
 		return i, err
 	}
-	if i.Checkpoints, err = d.App.Store.Checkpoints(ctx, s.Row.ID); err != nil {
+	if i.Checkpoints, err = d.checkpointsOf(ctx, s); err != nil {
 		return i, err
 	}
 	if i.Calls, i.moreCalls, err = d.sessionCalls(ctx, s.Row.ID, page); err != nil {
 		return i, err
+	}
+	if len(i.Calls) > 0 && (i.moreCalls || i.Calls[0].Number > 1) {
+		if i.Earlier, err = d.chainsBeside(ctx, s.Row.ID, i.Calls); err != nil {
+			return i, err
+		}
 	}
 	diagnosis, err := d.App.Store.Diagnosis(ctx, s.Row.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return i, err
 	}
 	i.Diagnosis = decode[query.Diagnosis](diagnosis)
-	sources := d.App.Sessions.Sources(s)
-	source.Recheck(sources, &i)
-	i.Failure = i.findFailure()
-	i.sites = i.knownSites(sources)
+	if i.Failure, err = d.findFailure(ctx, i); err != nil {
+		return i, err
+	}
+	i.sources = d.App.Sessions.Sources(s)
+	source.Recheck(i.sources, &i)
+	i.sites = i.knownSites()
 	for n, c := range i.Calls {
-		if c.Spot.Source == "" { // a note has no place of its own, and a checkpoint's may be in a library
+		if c.Spot.Source == "" && !c.Spot.Focused { // an older note has no place of its own, and an older checkpoint's may be in a library
 			i.Calls[n].Spot.Site = i.sites[c.Spot.Moment]
 		}
 	}
@@ -106,51 +119,83 @@ func (i investigation) Failed() bool {
 }
 
 // findFailure falls back on a stop at the signal that killed the process. Only its last arrival was fatal.
-func (i investigation) findFailure() (found spot) {
+func (d *dashboard) findFailure(ctx context.Context, i investigation) (spot, error) {
 	if i.Diagnosis.Failed {
-		return spotAt(i.Row.ID, i.Diagnosis.Moment, i.Diagnosis.Site)
+		return spotAt(i.Row.ID, i.Diagnosis.Moment, i.Diagnosis.Site), nil
+	} else if !strings.Contains(i.Row.Failure, "SIG") {
+		return spot{}, nil
 	}
+	rows, err := d.App.Store.RepliesWith(ctx, i.Row.ID, `"signal-received"`, signalsSought)
+	return fatalStop(i.Row, rows), err
+}
+
+func fatalStop(s store.Session, rows []store.AuditRow) (found spot) {
 	var latest int64
-	for _, c := range i.Calls {
-		if c.Signal == "" || !strings.Contains(i.Row.Failure, c.Signal) {
-			continue
-		}
-		if stop := decode[session.Stop](c.Reply); stop.Reason == "signal-received" && stop.Location.Event > latest {
-			found, latest = c.Spot, stop.Location.Event
+	for _, row := range rows {
+		reply := decode[object](row.Reply)
+		stop := decode[session.Stop](cmp.Or(string(reply["stop"]), row.Reply))
+		if stop.Reason == "signal-received" && stop.Signal != nil && strings.Contains(s.Failure, stop.Signal.Name) && stop.Location.Event > latest {
+			found, latest = spotAt(s.ID, stop.Moment, stop.Site()), stop.Location.Event
 		}
 	}
 	return found
 }
 
+// chainsBeside returns the first and the latest chains that are not among the calls, so that the cause stays on every page.
+func (d *dashboard) chainsBeside(ctx context.Context, sessionID string, shown []call) (chains []call, err error) {
+	for _, tool := range []string{"value_origin", "allocation"} {
+		for _, filter := range []store.AuditFilter{{OldestFirst: true, Limit: 1}, {Limit: latestChains}} {
+			filter.SessionID, filter.Tool, filter.Outcome = sessionID, tool, store.OK
+			rows, err := d.Audit.Rows(ctx, filter)
+			if err != nil {
+				return nil, err
+			}
+			for _, row := range rows {
+				if same := func(c call) bool { return c.Reply == row.Reply }; !slices.ContainsFunc(shown, same) && !slices.ContainsFunc(chains, same) {
+					chains = append(chains, readCall(row))
+				}
+			}
+		}
+	}
+	slices.SortFunc(chains, func(a, b call) int { return cmp.Compare(a.ID, b.ID) })
+	return chains, nil
+}
+
+// checkpoint is a bookmark and the place that it is about.
+type checkpoint struct {
+	ID           int
+	Name, Moment string
+	At           spot
+}
+
+func (d *dashboard) checkpointsOf(ctx context.Context, s *session.Session) (placed []checkpoint, err error) {
+	all, err := d.App.Sessions.AllCheckpoints(ctx, s)
+	for _, c := range all {
+		placed = append(placed, checkpoint{c.CheckpointID, c.Name, c.Moment, focusedSpot(s.Row.ID, c.Moment, c.Focus)})
+	}
+	return placed, err
+}
+
 type sessionPage struct {
 	investigation
-	TraceURL     string // empty once the trace is gone
-	Listing      []codeLine
-	ShownNotes   []note
-	EarlierNotes int
-	Timeline     timeline
-	First        string // the addresses of other pages of calls
-	Pager        pager
-}
-
-// note is a stored note and the place that it is about.
-type note struct {
-	store.Note
-	At spot
-}
-
-func (i investigation) placeNotes(stored []store.Note) (notes []note) {
-	for _, n := range stored {
-		notes = append(notes, note{n, spotAt(i.Row.ID, n.Moment, i.sites[n.Moment])})
-	}
-	return notes
+	TraceURL           string // empty once the trace is gone
+	Listing            []codeLine
+	ShownNotes         []note
+	EarlierNotes       int
+	ShownCheckpoints   []checkpoint
+	EarlierCheckpoints int
+	Running            []runningCall
+	TraceName          string // as it is now
+	Timeline           timeline
+	First              string // the addresses of other pages of calls
+	Pager              pager
 }
 
 // knownSites returns the place of every moment that the loaded history describes.
-func (i investigation) knownSites(sources *source.Finder) map[string]view.Site {
+func (i investigation) knownSites() map[string]view.Site {
 	known := map[string]view.Site{}
 	learn := func(at spot) {
-		if at.Function != "" && known[at.Moment].Source == "" {
+		if at.Function != "" && !at.Focused && known[at.Moment].Source == "" {
 			known[at.Moment] = at.Site
 		}
 	}
@@ -161,20 +206,19 @@ func (i investigation) knownSites(sources *source.Finder) map[string]view.Site {
 			learn(l.spot)
 		}
 	}
-	learn(stopSpot(i.Stop))
-	for _, checkpoint := range last(i.Checkpoints, pinsShown) {
-		at := stopSpot(decode[session.State](checkpoint.State).Stop)
-		at.Recheck(sources.Warning)
-		learn(at)
+	for _, c := range i.Earlier {
+		for _, l := range c.Exhibit.Links {
+			learn(l.spot)
+		}
+	}
+	learn(spot{Site: i.Stop.Site(), Moment: i.Stop.Moment})
+	for _, checkpoint := range i.Checkpoints {
+		learn(checkpoint.At)
+	}
+	for _, n := range i.placeNotes(last(i.Notes, notesShown)) {
+		learn(n.At)
 	}
 	return known
-}
-
-func stopSpot(stop session.Stop) spot {
-	if stop.UserFrame != nil {
-		return spot{Site: stop.UserFrame.Site, Moment: stop.Moment}
-	}
-	return spot{Site: view.Site{Place: stop.Location.Place, Source: stop.Source, SourceWarning: stop.SourceWarning}, Moment: stop.Moment}
 }
 
 func last[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }
@@ -200,6 +244,8 @@ func (d *dashboard) showSession(c echo.Context) error {
 	page := sessionPage{
 		investigation: i, Timeline: drawTimeline(i, current),
 		ShownNotes: i.placeNotes(last(i.Notes, notesShown)), EarlierNotes: max(0, len(i.Notes)-notesShown),
+		ShownCheckpoints: last(i.Checkpoints, checkpointsShown), EarlierCheckpoints: max(0, len(i.Checkpoints)-checkpointsShown),
+		Running: d.runningCalls(s.Row.ID, worthShowing), TraceName: s.Row.TraceName,
 	}
 	if i.Diagnosis.Failed {
 		page.Listing = highlight(i.Failure.Place, i.Diagnosis.Listing, failureReach)
@@ -207,7 +253,7 @@ func (d *dashboard) showSession(c echo.Context) error {
 		page.Listing = highlight(i.Failure.Place, listingOf(i.Failure.Site), 0)
 	}
 	if trace, err := d.App.Sessions.Trace(s); err == nil {
-		page.TraceURL = traceURL(referenceTo(trace.Name, trace.Path, trace.ReadOnly))
+		page.TraceName, page.TraceURL = trace.Name, traceURL(referenceTo(trace.Name, trace.Path, trace.ReadOnly))
 	}
 	if len(i.Calls) > 0 && i.Calls[0].Number > 1 {
 		page.First = withParameter(c, "from", "1")
@@ -223,19 +269,19 @@ func listingOf(site view.Site) []view.SourceLine {
 	return []view.SourceLine{{Number: int(site.Line), Content: site.Source}}
 }
 
-func (d *dashboard) addNote(c echo.Context) error {
-	id, at := c.Param("id"), c.FormValue("moment")
-	arguments := map[string]string{"session_id": id, "text": strings.ReplaceAll(c.FormValue("text"), "\r\n", "\n")}
-	if at != "" {
-		arguments["moment"] = at
-	}
-	if _, err := d.act(c, "note", arguments); err != nil {
+type closePage struct {
+	Row     store.Session
+	Running []runningCall
+}
+
+func (d *dashboard) confirmClose(c echo.Context) error {
+	s, err := d.loadSession(c)
+	if err != nil {
 		return err
+	} else if s.Row.Closed {
+		return c.Redirect(http.StatusSeeOther, sessionURL(s.Row.ID))
 	}
-	if at != "" {
-		return c.Redirect(http.StatusSeeOther, momentURL(id, at))
-	}
-	return c.Redirect(http.StatusSeeOther, sessionURL(id))
+	return render(c, frame{Template: "close", Title: "Close the session", Tab: "sessions"}, closePage{s.Row, d.runningCalls(s.Row.ID, 0)})
 }
 
 func (d *dashboard) closeSession(c echo.Context) error {

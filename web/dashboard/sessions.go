@@ -2,6 +2,8 @@ package dashboard
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -14,8 +16,8 @@ import (
 
 const (
 	sessionsPerPage = 25
-	maxSearchWords  = 8
-	maxSearchBytes  = 300
+	maxSearchWords  = 200
+	maxSearchBytes  = 4000
 )
 
 type sessionsPage struct {
@@ -25,12 +27,24 @@ type sessionsPage struct {
 	Clients  []client // only while there has been no session
 }
 
+var searchTerm = regexp.MustCompile(`["“”][^"“”]*["“”]|[^\s"“”]+`)
+
+// searchTerms splits a search into its quoted phrases and its other words. Pages show no backticks, so they do not count.
+func searchTerms(search string) (terms []string) {
+	for _, match := range searchTerm.FindAllString(strings.Join(strings.Fields(strings.ReplaceAll(search, "`", "")), " "), -1) {
+		if term := strings.Trim(match, `"“” `); term != "" && !slices.Contains(terms, term) {
+			terms = append(terms, term)
+		}
+	}
+	return terms
+}
+
 func (d *dashboard) showSessions(c echo.Context) error {
 	ctx := c.Request().Context()
 	page := sessionsPage{Search: norm.NFC.String(view.Printable(strings.TrimSpace(c.QueryParam("q"))))}
-	words := strings.Fields(page.Search)
+	words := searchTerms(page.Search)
 	if len(words) > maxSearchWords || len(page.Search) > maxSearchBytes {
-		return fault.New(fault.Invalid, "A search can have %d words and %d bytes.", maxSearchWords, maxSearchBytes).Then("Go back and shorten it.")
+		return fault.New(fault.Invalid, "A search can have %d different words and %d bytes.", maxSearchWords, maxSearchBytes).Then("Go back and shorten it.")
 	}
 	updates, err := d.liveFor(ctx, "")
 	if err != nil {
@@ -42,7 +56,7 @@ func (d *dashboard) showSessions(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	page.Sessions, page.Pager = found[:min(len(found), sessionsPerPage)], numberedPager(c, len(found) > sessionsPerPage)
+	page.Sessions, page.Pager = found[:min(len(found), sessionsPerPage)], pagerAround(c, pageNumber(c), len(found) > sessionsPerPage)
 	if len(found) == 0 && page.Search == "" && pageNumber(c) == 1 {
 		page.Clients = clientsOf(d.PublicURL)
 	}

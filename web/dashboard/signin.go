@@ -167,7 +167,7 @@ func askToSignIn(c echo.Context, status int, problem string) error {
 // signIn serves both the form and the link that the first start prints.
 func (d *dashboard) signIn(c echo.Context) error {
 	r, started := c.Request(), time.Now()
-	secret := pastedToken(r.FormValue("token"))
+	secret := strings.TrimSpace(r.FormValue("token"))
 	if secret == "" {
 		return askToSignIn(c, http.StatusOK, "")
 	}
@@ -184,18 +184,6 @@ func (d *dashboard) signIn(c echo.Context) error {
 	}
 	c.SetCookie(d.cookie(issued, signInLife))
 	return c.Redirect(http.StatusSeeOther, localPath(r.FormValue("next")))
-}
-
-// pastedToken also finds the token in what people copy along with it: the sign-in link, or the header.
-func pastedToken(text string) string {
-	text = strings.TrimSpace(text)
-	if link, err := url.Parse(text); err == nil && link.Query().Has("token") {
-		return link.Query().Get("token")
-	}
-	if _, secret, found := strings.Cut(text, "Bearer "); found {
-		return strings.Trim(secret, `"' `)
-	}
-	return text
 }
 
 // localPath returns a path on this service, or the front page for anything that could lead elsewhere.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/query"
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/traces"
@@ -16,7 +15,6 @@ import (
 )
 
 const (
-	tracesPerPage   = 50
 	processesShown  = 300
 	sessionsOfTrace = 10
 )
@@ -35,26 +33,6 @@ func traceName(c echo.Context) string {
 		return name
 	}
 	return c.Param("name")
-}
-
-type traceRow struct {
-	traces.Entry
-	URL string
-}
-
-type tracesPage struct {
-	Traces []traceRow
-	Pager  pager
-}
-
-func (d *dashboard) showTraces(c echo.Context) error {
-	entries := d.App.Traces.List()
-	rest := entries[min(len(entries), (pageNumber(c)-1)*tracesPerPage):]
-	page := tracesPage{Pager: numberedPager(c, len(rest) > tracesPerPage)}
-	for _, entry := range rest[:min(len(rest), tracesPerPage)] {
-		page.Traces = append(page.Traces, traceRow{entry, traceURL(referenceTo(entry.Name, entry.Path, entry.ReadOnly))})
-	}
-	return render(c, frame{Template: "traces", Title: "Traces", Tab: "traces"}, page)
 }
 
 type processNode struct {
@@ -84,14 +62,14 @@ func (d *dashboard) showTrace(c echo.Context) error {
 	ctx := c.Request().Context()
 	trace, err := d.App.Traces.Find(traceName(c))
 	if err != nil {
-		return err
+		return d.showUnusable(c, err)
 	}
 	page := tracePage{
 		Trace: trace, URL: traceURL(referenceTo(trace.Name, trace.Path, trace.ReadOnly)),
 		Problems: trace.Warnings(), Pattern: c.QueryParam("pattern"),
 	}
 	if page.Summary, err = trace.Index(); err != nil {
-		return err
+		return d.showUnusable(c, err)
 	}
 	if problem := trace.CheckReplayable(); problem != nil {
 		page.Problems = append([]string{problem.Error()}, page.Problems...)
@@ -113,6 +91,17 @@ func (d *dashboard) showTrace(c echo.Context) error {
 		page.Pager.Next = withParameter(c, "cursor", page.Output.Cursor)
 	}
 	return render(c, frame{Template: "trace", Title: trace.Name, Tab: "traces"}, page)
+}
+
+// showUnusable is the page of a trace that is listed but cannot be read, from where it can be deleted.
+func (d *dashboard) showUnusable(c echo.Context, problem error) error {
+	for _, entry := range d.App.Traces.List() {
+		if row := rowOf(entry); row.Reference == traceName(c) {
+			row.Problem = problem.Error()
+			return render(c, frame{Template: "unusable", Title: entry.Name, Tab: "traces"}, row)
+		}
+	}
+	return problem
 }
 
 // processTree holds the first processes, and the one that failed wherever it comes.
@@ -140,6 +129,11 @@ func processTree(index *traces.Index, failed *traces.Process) (roots []*processN
 }
 
 func (d *dashboard) diagnose(c echo.Context) error {
+	if made := c.FormValue("made"); made != "" {
+		if trace, err := d.App.Traces.Find(traceName(c)); err == nil && madeAt(trace.CreatedAt) != made {
+			return replaced(trace.Name)
+		}
+	}
 	reply, err := d.act(c, "diagnose", map[string]string{"trace": traceName(c)})
 	if err != nil {
 		return err
@@ -148,21 +142,4 @@ func (d *dashboard) diagnose(c echo.Context) error {
 		return c.Redirect(http.StatusSeeOther, sessionURL(id))
 	}
 	return c.Redirect(http.StatusSeeOther, "/?after=diagnose")
-}
-
-// confirmDelete looks in the list, because a damaged trace cannot be opened and must be deletable too.
-func (d *dashboard) confirmDelete(c echo.Context) error {
-	for _, entry := range d.App.Traces.List() {
-		if entry.Name == traceName(c) && !entry.ReadOnly {
-			return render(c, frame{Template: "delete", Title: "Delete " + entry.Name, Tab: "traces"}, traceRow{entry, traceURL(entry.Name)})
-		}
-	}
-	return fault.New(fault.NotFound, "The library has no trace named %.200q.", traceName(c)).Then("It may have been deleted already.")
-}
-
-func (d *dashboard) deleteTrace(c echo.Context) error {
-	if _, err := d.act(c, "trace_delete", map[string]string{"trace": traceName(c)}); err != nil {
-		return err
-	}
-	return c.Redirect(http.StatusSeeOther, "/traces?after=delete")
 }

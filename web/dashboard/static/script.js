@@ -32,11 +32,17 @@ document.addEventListener("click", async (event) => {
   setTimeout(() => (button.textContent = button.dataset.label), 1500);
 });
 
-document.addEventListener("submit", ({ submitter }) => {
-  if (!submitter?.dataset.busy) return;
+// A second click would send the form again. The button stays off until the page is left, and is whole on coming back.
+document.addEventListener("submit", ({ target, submitter }) => {
+  if (!submitter || (submitter.formMethod || target.method) !== "post") return;
   const { textContent } = submitter;
-  Object.assign(submitter, { textContent: submitter.dataset.busy, disabled: true });
-  addEventListener("pagehide", () => Object.assign(submitter, { textContent, disabled: false }));
+  Object.assign(submitter, { textContent: submitter.dataset.busy ?? textContent, disabled: true });
+  addEventListener("pagehide", () => Object.assign(submitter, { textContent, disabled: false }), { once: true });
+});
+
+document.querySelectorAll("[data-select-all]").forEach((all) => {
+  all.hidden = false;
+  all.onchange = () => document.querySelectorAll(`[name="${all.dataset.selectAll}"]`).forEach((box) => (box.checked = all.checked));
 });
 
 // Rows that are already there stay as they are, so an opened call stays open.
@@ -60,17 +66,17 @@ function replacePart(part, fresh) {
   if (focused) fresh.querySelector(`[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
 }
 
-let seen = Number(document.body.dataset.seen);
+let seen = document.body.dataset.seen;
 let updating = Promise.resolve();
 let stream;
 
 async function update(latest) {
-  if (latest <= seen) return;
+  if (latest === seen) return;
   const page = await fetchPage(location.href);
   for (const part of document.querySelectorAll("[data-live]")) {
     (part.dataset.live === "rows" ? mergeRows : replacePart)(part, page.getElementById(part.id));
   }
-  seen = Number(page.body.dataset.seen);
+  seen = page.body.dataset.seen;
 }
 
 function showStatus(text) {
@@ -86,7 +92,7 @@ function listen() {
   stream.onopen = () => showStatus("Live");
   stream.onerror = () => showStatus(stream.readyState === EventSource.CLOSED ? "Not live: reload the page" : "Reconnecting");
   stream.onmessage = ({ data }) => {
-    updating = updating.then(() => update(Number(data))).catch(() => {}); // the next event tries again
+    updating = updating.then(() => update(data)).catch(() => {}); // the next event tries again
   };
 }
 
