@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -21,8 +22,14 @@ func main() {
 	debug.SetGCPercent(gcPercent)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if err := rootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "rrscope:", err)
+	cmd, err := rootCommand().ExecuteContextC(ctx)
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		os.Exit(int(status))
+	} else if err != nil {
+		fmt.Fprintln(os.Stderr, "rrscope:", printable(err.Error()))
+		if cmd.Annotations[givesVerdict] != "" {
+			os.Exit(statusTrouble)
+		}
 		os.Exit(1)
 	}
 }
@@ -38,5 +45,6 @@ func rootCommand() *cobra.Command {
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd.Flags()) },
 	}
 	root.AddCommand(serveCommand(), doctorCommand(), stdioCommand(), pushCommand(), tokenCommand(), backupCommand())
+	root.AddCommand(recordCommand(), diagnoseCommand(), traceCommand())
 	return root
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/rrscope/rrscope/app"
 	"github.com/rrscope/rrscope/app/access"
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/host"
 	"github.com/rrscope/rrscope/web"
 )
 
@@ -109,9 +110,9 @@ func (s *settings) listen() (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: set RRSCOPE_ADDR to another address", err)
 	}
-	host, _, _ := net.SplitHostPort(s.address)
+	name, _, _ := net.SplitHostPort(s.address)
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	own, _ := parseURL(net.JoinHostPort(host, port)) // it has just been listened on
+	own, _ := parseURL(net.JoinHostPort(name, port)) // it has just been listened on
 	s.web.AllowedHosts = append(s.web.AllowedHosts, own)
 	s.web.PublicURL = cmp.Or(s.web.PublicURL, own)
 	return listener, nil
@@ -133,6 +134,9 @@ func (s *settings) welcome(ctx context.Context, appliance *app.App, out io.Write
 	for _, warning := range appliance.Host.Warnings {
 		lines = append(lines, [2]string{"Warning", warning})
 	}
+	if room, err := host.MeasureRoom(s.app); err == nil && room.Problem() != nil {
+		lines = append(lines, [2]string{"Warning", room.Problem().Error()})
+	}
 	if s.example {
 		if recorded, err := recordExampleOnce(ctx, appliance); err != nil {
 			slog.Warn("cannot record the example", "error", err)
@@ -147,7 +151,7 @@ func (s *settings) welcome(ctx context.Context, appliance *app.App, out io.Write
 	}
 	link, note := s.web.PublicURL+"/", "the one you have; `rrscope token create NAME` makes another"
 	if secret != "" {
-		link, note = link+"signin?token="+secret, secret+"  (shown only this once)"
+		link, note = link+"signin?token="+secret, secret+"  "+access.ShownOnce
 	} else if s.web.Token != "" {
 		note = "the one in RRSCOPE_TOKEN"
 	}

@@ -25,21 +25,26 @@ func databaseIn(data string) (string, error) {
 	return path, nil
 }
 
+// storeCommand is a command that works on the data directory itself, whether or not the service runs.
+type storeCommand func(cmd *cobra.Command, db *store.Store, args []string) error
+
+func (run storeCommand) in(data *string) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		path, err := databaseIn(*data)
+		if err != nil {
+			return err
+		}
+		db, err := store.Open(cmd.Context(), path)
+		if err != nil {
+			return err
+		}
+		return errors.Join(run(cmd, db, args), db.Close())
+	}
+}
+
 func tokenCommand() *cobra.Command {
 	var data string
-	withStore := func(run func(*cobra.Command, *store.Store, []string) error) func(*cobra.Command, []string) error {
-		return func(cmd *cobra.Command, args []string) error {
-			path, err := databaseIn(data)
-			if err != nil {
-				return err
-			}
-			db, err := store.Open(cmd.Context(), path)
-			if err != nil {
-				return err
-			}
-			return errors.Join(run(cmd, db, args), db.Close())
-		}
-	}
+	withStore := func(run storeCommand) func(*cobra.Command, []string) error { return run.in(&data) }
 	cmd := &cobra.Command{
 		Use: "token", Short: "Create, list and revoke tokens", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },

@@ -134,3 +134,15 @@ func listValue(into *[]string, check func(item string) error) pflag.Value {
 		return items, nil
 	}, func(items []string) string { return strings.Join(items, ",") }}
 }
+
+// secondsValue is a length of time that may also be a bare number of seconds, as timeout(1) takes it.
+func secondsValue(into *time.Duration) pflag.Value {
+	duration := durationValue(into, false)
+	return value[time.Duration]{into, "duration", func(text string) (time.Duration, error) {
+		if _, err := strconv.ParseFloat(text, 64); err == nil {
+			text += "s"
+		}
+		err := duration.Set(text)
+		return *into, err
+	}, func(time.Duration) string { return "" }}
+}
