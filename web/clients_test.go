@@ -15,23 +15,31 @@ import (
 
 const clientsDir = "testdata/clients"
 
-// node runs a command among the pinned Node packages, which it installs the first time.
-func node(t *testing.T, env []string, argv ...string) string {
+func runIn(t *testing.T, dir string, env []string, argv ...string) string {
 	t.Helper()
-	run := func(argv ...string) string {
-		cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
-		cmd.Dir, cmd.Env = clientsDir, append(os.Environ(), env...)
-		out, err := cmd.CombinedOutput()
-		if err != nil {
-			t.Fatalf("%v: %v\n%s", argv, err, out)
-		}
-		return strings.TrimSpace(string(out))
+	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = dir, env
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %v\n%s", argv, err, out)
 	}
+	return strings.TrimSpace(string(out))
+}
+
+// installClients installs the pinned Node packages, the first time.
+func installClients(t *testing.T) {
+	t.Helper()
 	lock, _ := os.Stat(clientsDir + "/package-lock.json")
 	if installed, err := os.Stat(clientsDir + "/node_modules/.package-lock.json"); err != nil || installed.ModTime().Before(lock.ModTime()) {
-		run("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
+		runIn(t, clientsDir, nil, "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
 	}
-	return run(append([]string{"node", "--no-warnings"}, argv...)...)
+}
+
+// node runs a command among those packages.
+func node(t *testing.T, env []string, argv ...string) string {
+	t.Helper()
+	installClients(t)
+	return runIn(t, clientsDir, append(os.Environ(), env...), append([]string{"node", "--no-warnings"}, argv...)...)
 }
 
 func TestTypeScriptClient(t *testing.T) {
