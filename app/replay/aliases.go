@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"github.com/rrscope/rrscope/app/internal/gdb"
 	"github.com/rrscope/rrscope/app/internal/rr"
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/rsp"
@@ -32,3 +33,23 @@ func TargetOf(trace *traces.Trace, m moment.Moment) (Target, error) { return rr.
 
 // AtBoundary reports whether a stop is one that the target cannot go past: its start, its exec or its end.
 func AtBoundary(stop rsp.Stop) bool { return rr.AtBoundary(stop) }
+
+// What gdb tells of the program.
+type (
+	Part      = gdb.Part
+	Call      = gdb.Call
+	Shortcut  = gdb.Shortcut
+	Frame     = gdb.Frame
+	Frames    = gdb.Frames
+	Thread    = gdb.Thread
+	Selection = gdb.Selection
+	Value     = gdb.Value
+	Opened    = gdb.Opened
+	Goroutine = gdb.Goroutine
+	Census    = gdb.Census
+	GoStack   = gdb.GoStack
+	PointSpec = gdb.PointSpec
+)
+
+// ConditionStandIn starts the condition that gdb reports for one that the scripts test in its place.
+const ConditionStandIn = gdb.ConditionStandIn

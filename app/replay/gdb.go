@@ -2,7 +2,6 @@ package replay
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"regexp"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/gdb"
 	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/mi"
@@ -48,7 +48,7 @@ func (r *Replay) send(ctx context.Context, operation string, args ...string) (mi
 	var reply mi.Reply
 	var err error
 	// A panic would keep the turn, and the replay's next user would wait for ever.
-	if bug := safely.Do(func() error { reply, err = r.gdb.Do(ctx, operation, args...); return nil }); bug != nil {
+	if bug := safely.Do(func() error { reply, err = r.client.Do(ctx, operation, args...); return nil }); bug != nil {
 		err = errors.Join(mi.ErrClosed, bug)
 	}
 	if errors.Is(err, mi.ErrClosed) || errors.Is(err, mi.ErrStuck) {
@@ -173,7 +173,7 @@ func (r *Replay) Adopt(ctx context.Context) error {
 	}
 	moved := here.Event != r.seen.event
 	r.seen = seen{current: true, adopted: true, event: here.Event, tid: here.Tid, moves: r.Moves()}
-	if _, err = call[struct{}](ctx, r, "breakpoints.catch_up", map[string]bool{"libraries": moved}); err != nil {
+	if _, err = gdb.Run[struct{}](ctx, r.Scripts, "breakpoints.catch_up", map[string]bool{"libraries": moved}); err != nil {
 		r.Discard()
 	}
 	return err
@@ -201,20 +201,15 @@ func (r *Replay) WatchpointsFit(ctx context.Context) (bool, error) {
 	return !r.proxy.refused, err
 }
 
-// call runs a function of scripts/rrscope. Arguments travel as JSON, so they stay data.
-func call[Result, Args any](ctx context.Context, r *Replay, function string, args Args) (result Result, err error) {
-	encoded, err := json.Marshal(args)
-	if err != nil {
-		return result, err
-	}
+// runScript is the replay's gdb.Scripts.
+func (r *Replay) runScript(ctx context.Context, function, arguments string) (string, error) {
 	refresh, err := r.catchUp(ctx)
 	if err != nil {
-		return result, err
+		return "", err
 	}
-	reply, err := r.timed(ctx, "-rrscope "+function, append([]string{string(encoded)}, refresh...)...)
-	if err != nil {
-		return result, err
-	}
-	err = json.Unmarshal([]byte(reply.Str("json")), &result)
-	return result, err
+	reply, err := r.timed(ctx, "-rrscope "+function, append([]string{arguments}, refresh...)...)
+	return reply.Str("json"), err
 }
+
+// Goroutine returns the id of the goroutine that is running at the present stop, or 0 if there is none.
+func (r *Replay) Goroutine(ctx context.Context) (int, error) { return r.GoroutineOn(ctx, r.Stop().Tid) }

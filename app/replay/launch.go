@@ -2,10 +2,8 @@ package replay
 
 import (
 	"context"
-	"embed"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -16,15 +14,13 @@ import (
 	"github.com/rrscope/rrscope/app/config"
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/host"
+	"github.com/rrscope/rrscope/app/internal/gdb"
 	"github.com/rrscope/rrscope/app/internal/rr"
 	"github.com/rrscope/rrscope/app/sandbox"
 	"github.com/rrscope/rrscope/app/traces"
 	"github.com/rrscope/rrscope/app/view"
 	"github.com/rrscope/rrscope/mi"
 )
-
-//go:embed scripts/*.py scripts/rrscope/*.py
-var scripts embed.FS
 
 const (
 	scriptsMountPoint = "/run/rrscope/gdb"
@@ -48,19 +44,13 @@ type Launcher struct {
 // NewLauncher unpacks gdb's scripts under the data directory.
 func NewLauncher(cfg config.Config, box *sandbox.Sandbox, h *host.Host) (*Launcher, error) {
 	l := &Launcher{box: box, engines: rr.NewEngines(cfg, box, h), scripts: filepath.Join(cfg.Data, "gdb"), workspace: cfg.Workspace}
-	files, err := fs.Sub(scripts, "scripts")
-	if err != nil {
-		return nil, err
-	}
-	if err := os.RemoveAll(l.scripts); err != nil {
-		return nil, err
-	}
-	return l, os.CopyFS(l.scripts, files)
+	return l, gdb.Unpack(l.scripts)
 }
 
 // Launch starts a replay, stopped where the target begins.
 func (l *Launcher) Launch(ctx context.Context, target Target) (*Replay, error) {
 	r := &Replay{Target: target, gdbTurn: make(chan struct{}, 1), closed: make(chan struct{})}
+	r.Scripts = r.runScript
 	opening, err := l.engines.Open(target)
 	if err != nil {
 		return nil, err
@@ -125,7 +115,7 @@ func (l *Launcher) spawn(r *Replay) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.gdb = mi.NewClient(ours[streams], ours[streams], r.nudge, 2*killAfter)
+	r.client = mi.NewClient(ours[streams], ours[streams], r.nudge, 2*killAfter)
 	return ours[handover], nil
 }
 
@@ -169,11 +159,11 @@ func (r *Replay) loadSymbols(ctx context.Context) error {
 		"solib-search-path " + traces.SolibSearchPath,
 		"debug-file-directory " + traces.DebugFileDirectory,
 	} {
-		if _, err := r.gdb.Do(ctx, "-gdb-set "+setting); err != nil {
+		if _, err := r.client.Do(ctx, "-gdb-set "+setting); err != nil {
 			return err
 		}
 	}
-	_, err := r.gdb.Do(ctx, "-file-exec-and-symbols", r.Target.Program().ExeFile)
+	_, err := r.client.Do(ctx, "-file-exec-and-symbols", r.Target.Program().ExeFile)
 	if refusal, ok := errors.AsType[*mi.Error](err); ok {
 		return fault.New(fault.Unavailable, "gdb cannot load %s: %s", r.Target.Program().Exe, refusal.Message).
 			Then("If the trace was recorded elsewhere, run `rr pack` on it there.")
@@ -192,7 +182,7 @@ func (r *Replay) loadRealProgram(ctx context.Context) error {
 	}
 	arguments, err := json.Marshal(map[string]string{"file": loaded.File, "offset": view.Hex(loaded.Offset)})
 	if err == nil {
-		_, err = r.gdb.Do(ctx, "-rrscope sources.add_program", string(arguments))
+		_, err = r.client.Do(ctx, "-rrscope sources.add_program", string(arguments))
 	}
 	return err
 }

@@ -3,7 +3,9 @@ package replay
 import (
 	"context"
 	"fmt"
+	"maps"
 
+	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/mi"
 )
 
@@ -18,7 +20,7 @@ func (r *Replay) InsertBreakpoint(ctx context.Context, location, condition strin
 		return reply.Get("bkpt"), err
 	}
 	number := reply.Get("bkpt").Int("number")
-	if err = r.setCondition(ctx, number, condition); err != nil && r.Usable() {
+	if err = r.SetCondition(ctx, number, condition); err != nil && r.Usable() {
 		if _, failed := r.timed(context.WithoutCancel(ctx), fmt.Sprint("-break-delete ", number)); failed != nil {
 			r.Discard()
 		}
@@ -26,35 +28,45 @@ func (r *Replay) InsertBreakpoint(ctx context.Context, location, condition strin
 	return reply.Get("bkpt"), err
 }
 
-// PointSpec is how to set a breakpoint, watchpoint or catchpoint again.
-type PointSpec struct {
-	Number    int      `json:"number"`
-	Command   string   `json:"command"`
-	Enabled   bool     `json:"enabled"`
-	Condition string   `json:"condition"`
-	Ignore    int      `json:"ignore"`
-	Script    []string `json:"script"`
-	Tid       int      `json:"tid"`
+// Sites are the traps that gdb needs for a breakpoint.
+type Sites struct {
+	Hits      rsp.Traps // with their conditions, where gdb could compile them
+	Libraries rsp.Traps // reached when libraries come and go: then call Adopt and Sites again
 }
 
-// RestorePoint sets a point under its old number, which must be above all that this gdb has used.
-func (r *Replay) RestorePoint(ctx context.Context, spec PointSpec) error {
-	_, err := call[none](ctx, r, "breakpoints.restore", spec)
-	return err
+// Sites returns the traps for the breakpoint with a number, which must be gdb's only one.
+func (r *Replay) Sites(ctx context.Context, number int) (Sites, error) {
+	if err := r.Adopt(ctx); err != nil {
+		return Sites{}, err
+	}
+	if err := r.resumeInPlace(ctx); err != nil {
+		return Sites{}, err
+	}
+	addresses, err := r.Addresses(ctx, number)
+	sites := Sites{Hits: rsp.Traps{}, Libraries: maps.Clone(r.loaderTraps)}
+	for _, address := range addresses {
+		trap := rsp.At(address)
+		sites.Hits[trap] = r.proxy.inserted[trap]
+		delete(sites.Libraries, trap)
+	}
+	return sites, err
 }
 
-// SkipPointsTo makes number the lowest that the next point can get.
-func (r *Replay) SkipPointsTo(ctx context.Context, number int) error {
-	_, err := call[none](ctx, r, "breakpoints.skip_to", map[string]int{"number": number})
-	return err
+// WithBreakpoint runs work with a breakpoint set in gdb. The location may be in a library that is not loaded yet.
+func (r *Replay) WithBreakpoint(ctx context.Context, location, condition string, work func(number int) error) error {
+	entry, err := r.InsertBreakpoint(ctx, location, condition, false)
+	if err != nil {
+		return err
+	}
+	number := entry.Int("number")
+	defer func() {
+		if _, err := r.timed(context.WithoutCancel(ctx), fmt.Sprint("-break-delete ", number)); err != nil {
+			r.Discard()
+		}
+	}()
+	return work(number)
 }
 
-// Pin returns a C++ expression for the memory that an expression names now, valid in any scope.
-func (r *Replay) Pin(ctx context.Context, expression string) (string, error) {
-	return call[string](ctx, r, "breakpoints.pin", map[string]string{"expression": expression})
-}
-
-// TidOf returns the recorded id of the thread that gdb knows by a number, or 0.
-func (r *Replay) TidOf(ctx context.Context, number int) (int, error) {
-	return call[int](ctx, r, "frames.tid_of", map[string]int{"number": number})
-}
+// SameLibraries tells the replay that no library has come or gone since gdb last
+// looked, which spares gdb a check.
+func (r *Replay) SameLibraries(here Position) { r.seen.event = here.Event }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/rrscope/rrscope/app/internal/gdb"
 	"github.com/rrscope/rrscope/mi"
 )
 
@@ -18,7 +19,7 @@ type AfterRaw struct {
 // Raw runs a command as the caller typed it, in gdb's own language or in MI.
 // Afterwards gdb runs forwards again, with the stopped thread selected.
 func (r *Replay) Raw(ctx context.Context, command string, byLine, reversed bool) (mi.Reply, AfterRaw, error) {
-	if _, err := call[none](ctx, r, "raw.before", map[string]bool{"reverse": reversed}); err != nil {
+	if _, err := gdb.Run[struct{}](ctx, r.Scripts, "raw.before", map[string]bool{"reverse": reversed}); err != nil {
 		return mi.Reply{}, AfterRaw{}, err
 	}
 	operation, args := command, []string(nil)
@@ -30,7 +31,7 @@ func (r *Replay) Raw(ctx context.Context, command string, byLine, reversed bool)
 	if refusal != nil && !r.Usable() {
 		return reply, AfterRaw{}, refusal
 	}
-	after, err := call[AfterRaw](context.WithoutCancel(ctx), r, "raw.after", map[string]int{"tid": r.Stop().Tid})
+	after, err := gdb.Run[AfterRaw](context.WithoutCancel(ctx), r.Scripts, "raw.after", map[string]int{"tid": r.Stop().Tid})
 	if err != nil {
 		return reply, after, r.failure(ctx, mi.ErrClosed) // the command took gdb's target away
 	}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/gdb"
 	"github.com/rrscope/rrscope/app/internal/rr"
 	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/rsp"
@@ -36,9 +37,10 @@ const (
 type Replay struct {
 	Target Target
 	*rr.Cursor
+	gdb.Scripts
 
 	process *sandbox.Process
-	gdb     *mi.Client
+	client  *mi.Client
 
 	// gdbTurn holds a token while a gdb command is under way. The proxy takes it
 	// for each packet, so it never runs beside the methods that drive rr.
@@ -66,8 +68,8 @@ func (r *Replay) Close() {
 		if r.process != nil {
 			r.process.Kill()
 		}
-		if r.gdb != nil {
-			r.gdb.Close()
+		if r.client != nil {
+			r.client.Close()
 		}
 		r.closersMu.Lock()
 		defer r.closersMu.Unlock()

@@ -1,12 +1,9 @@
-// Package x86 reads instructions as gdb disassembles them, in Intel syntax, and
-// says where each one takes the bytes that it writes from.
+// Package x86 says what an instruction reads and writes, and where it takes the bytes that it writes from.
 package x86
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rrscope/rrscope/app/rsp"
@@ -48,8 +45,35 @@ type Instruction struct {
 	Text     string
 	Mnemonic string
 	Repeated bool
-	Masked   bool // by an AVX-512 mask register
-	Operands []Operand
+	Masked   bool      // by an AVX-512 mask register
+	Operands []Operand // as Intel syntax lists them
+	Flow     Flow
+	Atomic   bool // locked, or an xchg with memory
+
+	// The status flags that it tests and changes, as bits of the flags register.
+	Tests, Changes uint64
+
+	reads, writes []Operand
+}
+
+// Flow is where the processor goes after an instruction.
+type Flow int
+
+// The flows. A direct one has its target in an Immediate operand.
+const (
+	Onward Flow = iota
+	Branch      // a conditional jump
+	Jump
+	Call
+	Return
+)
+
+// Target returns where a direct branch, jump or call leads.
+func (in Instruction) Target() (address uint64, direct bool) {
+	if in.Flow == Onward || in.Flow == Return || len(in.Operands) == 0 || in.Operands[0].Kind != Immediate {
+		return 0, false
+	}
+	return in.Operands[0].Displacement, true
 }
 
 var generalNames = [][4]string{
@@ -106,82 +130,8 @@ func (l Location) Overlap(other Location) Location {
 	return Location{Kind: l.Kind, Register: l.Register, Start: start, Size: int(end - start)}
 }
 
-var (
-	prefixes    = []string{"lock", "notrack", "bnd", "data16", "addr32", "cs", "ds", "xacquire", "xrelease", "{evex}", "{vex}"}
-	memorySizes = map[string]int{
-		"BYTE": 1, "WORD": 2, "DWORD": 4, "QWORD": 8, "TBYTE": 10, "OWORD": 16, "XMMWORD": 16, "YMMWORD": 32, "ZMMWORD": 64,
-	}
-	decorations = regexp.MustCompile(`\{[^}]*\}`)
-	terms       = regexp.MustCompile(`[+-]?[^+-]+`)
-)
-
-// Parse decodes the text of an instruction. What it does not recognise becomes an Other operand.
-func Parse(address uint64, length int, text string) Instruction {
-	in := Instruction{Address: address, Length: length, Text: strings.Join(strings.Fields(text), " ")}
-	rest, _, _ := strings.Cut(in.Text, " #")
-	rest, _, _ = strings.Cut(rest, " <")
-	for {
-		in.Mnemonic, rest, _ = strings.Cut(rest, " ")
-		repeats := strings.HasPrefix(in.Mnemonic, "rep")
-		isPrefix := repeats || strings.HasPrefix(in.Mnemonic, "rex") || slices.Contains(prefixes, in.Mnemonic)
-		if in.Repeated = in.Repeated || repeats; rest == "" || !isPrefix {
-			break
-		}
-	}
-	in.Masked = strings.Contains(rest, "{k")
-	for operand := range strings.SplitSeq(decorations.ReplaceAllString(rest, ""), ",") {
-		if operand != "" {
-			in.Operands = append(in.Operands, in.parseOperand(operand))
-		}
-	}
-	return in
-}
-
 // Next returns the address of the following instruction.
 func (in Instruction) Next() uint64 { return in.Address + uint64(in.Length) }
-
-func (in Instruction) parseOperand(text string) Operand {
-	operand := Operand{Base: -1, Index: -1}
-	if register, ok := registers[text]; ok {
-		operand.Location = register
-		return operand
-	}
-	if value, err := strconv.ParseUint(text, 0, 64); err == nil {
-		operand.Kind, operand.Displacement = Immediate, value
-		return operand
-	}
-	if !strings.ContainsAny(text, "[:") {
-		return operand
-	}
-	words := strings.Fields(text)
-	operand.Kind, operand.Size = Memory, memorySizes[words[0]]
-	address := words[len(words)-1]
-	operand.ThreadLocal = strings.HasPrefix(address, "fs:")
-	for _, term := range terms.FindAllString(strings.Trim(address[strings.IndexByte(address, ':')+1:], "[]"), -1) {
-		in.addTerm(&operand, term)
-	}
-	return operand
-}
-
-func (in Instruction) addTerm(operand *Operand, term string) {
-	name, scale, scaled := strings.Cut(strings.TrimLeft(term, "+-"), "*")
-	register, isRegister := registers[name]
-	switch number, _ := strconv.ParseUint(name, 0, 64); {
-	case name == "rip":
-		operand.Displacement += in.Next()
-	case isRegister && register.Kind != General:
-		operand.Kind = Other // a gather or scatter has many addresses
-	case isRegister && scaled:
-		operand.Index = register.Register
-		operand.Scale, _ = strconv.ParseUint(scale, 10, 64)
-	case isRegister:
-		operand.Base = register.Register
-	case term[0] == '-':
-		operand.Displacement -= number
-	default:
-		operand.Displacement += number
-	}
-}
 
 // Machine is the state just before an instruction runs.
 type Machine struct {

@@ -199,13 +199,18 @@ func addressSource(operand Operand, m Machine, offset uint64, size int) Source {
 	return Source{}
 }
 
-// holds evaluates the condition at the end of a cmov's name.
+// Taken reports whether a branch on the flags jumps.
+func (in Instruction) Taken(flags uint64) bool {
+	return holds(strings.TrimPrefix(in.Mnemonic, "j"), flags)
+}
+
+// holds evaluates the condition at the end of a mnemonic.
 func holds(condition string, flags uint64) bool {
 	bit := func(n int) bool { return flags>>n&1 != 0 }
 	carry, parity, zero, sign, overflow := bit(0), bit(2), bit(6), bit(7), bit(11)
 	positive, negated := strings.CutPrefix(condition, "n")
 	return negated != map[string]bool{
-		"o": overflow, "s": sign, "p": parity, "e": zero,
+		"o": overflow, "s": sign, "p": parity, "e": zero, "z": zero,
 		"b": carry, "ae": !carry, "be": carry || zero, "a": !carry && !zero,
 		"l": sign != overflow, "ge": sign == overflow, "le": zero || sign != overflow, "g": !zero && sign == overflow,
 	}[positive]

@@ -58,7 +58,10 @@ std::string describe(u64 address, const u8* code, size_t size) {
     std::string described;
     for (const ZydisDecodedOperand& op : std::span(operands, d.operand_count)) described += describe_operand(address + at, d, op) + ",";
     u64 repeats = d.attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
+    ZydisAccessedFlags flags = d.cpu_flags ? *d.cpu_flags : ZydisAccessedFlags{};
     list += "{" + field("address", address + at) + field("length", d.length) + field("text", text) + field("repeats", repeats != 0) +
+            field("locked", (d.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0) + field("tests", flags.tested) +
+            field("changes", flags.modified | flags.set_0 | flags.set_1 | flags.undefined) +
             field("mnemonic", ZydisMnemonicGetString(d.mnemonic)) + field("category", ZydisCategoryGetString(d.meta.category)) +
             "\"operands\":" + enclose('[', described, ']') + "},";
   }

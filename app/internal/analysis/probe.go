@@ -118,7 +118,7 @@ func IsPlausible(address uint64) bool { return address >= 1<<16 && address < 1<<
 // IsNear reports whether an address is within reach of a stack pointer.
 func IsNear(address, sp uint64) bool { return address-sp+StackReach < 2*StackReach }
 
-var callThroughPLT = regexp.MustCompile(`^call .*<(.+)@(plt|GLIBC.*|Base)>$`)
+var callThroughPLT = regexp.MustCompile(`^(.+)@(plt|got.*|GLIBC.*|Base)$`)
 
 // callee names what the user's line called. libc's memcpy and its like have no symbols of their own, but the call does.
 func (r *Probe) callee(user, called replay.Frame) (string, error) {
@@ -126,10 +126,12 @@ func (r *Probe) callee(user, called replay.Frame) (string, error) {
 		return strings.TrimPrefix(strings.TrimPrefix(ShortName(called.Function), "__isoc23_"), "__isoc99_"), nil
 	}
 	code, err := r.InstructionsBefore(r.Ctx, user.Address)
-	if len(code) > 0 {
-		if name := callThroughPLT.FindStringSubmatch(code[len(code)-1].Text); name != nil {
-			return ShortName(name[1]), err
-		}
+	if err != nil || len(code) == 0 {
+		return called.Library, err
+	}
+	symbol, err := r.CalledName(r.Ctx, code[len(code)-1])
+	if name := callThroughPLT.FindStringSubmatch(symbol); name != nil {
+		return ShortName(name[1]), err
 	}
 	return called.Library, err
 }

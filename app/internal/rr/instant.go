@@ -27,7 +27,7 @@ var restPacket = rsp.ReadPacket(Page+0xf08, 24)
 func instantAt(rest []byte, regs rsp.Registers) instant {
 	var words [3]uint64
 	_, _ = binary.Decode(rest, binary.LittleEndian, &words) // zeros if the process has gone
-	const longestRepeat = 4 // as in docker/softticks/clock.h
+	const longestRepeat = 4                                 // as in docker/softticks/clock.h
 	if words[1]-regs[rsp.RIP] > longestRepeat || words[2] != regs[rsp.RSP] {
 		return instant{words[0] + 1, 0}
 	}

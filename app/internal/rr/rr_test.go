@@ -83,6 +83,8 @@ func TestTimeline(t *testing.T) {
 		"more than a batch":      testMoreThanABatch,
 		"the clock by any route": testClockByAnyRoute,
 		"cursors keep places":    testCursorsKeepTheirPlaces,
+		"decoding":               testDecodingAgreesWithText,
+		"decoded inputs":         testDecodedInputs,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, r) })
 	}

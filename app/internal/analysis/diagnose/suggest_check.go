@@ -14,6 +14,7 @@ import (
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/app/view"
+	"github.com/rrscope/rrscope/app/x86"
 )
 
 // This file finds where the actual value of a failed check is, so that value_origin can be asked about it.
@@ -216,7 +217,12 @@ func (e *examiner) returnsFrom(check replay.Frame, names []string) (rsp.Traps, e
 		first -= conditionReach
 	}
 	for _, in := range code {
-		if in.Mnemonic != "call" || !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(in.Text, name) }) {
+		if in.Flow != x86.Call {
+			continue
+		}
+		if called, err := e.CalledName(e.Ctx, in); err != nil {
+			return nil, err
+		} else if !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(called, name) }) {
 			continue
 		}
 		place, err := e.PlaceOf(e.Ctx, in.Address)

@@ -213,7 +213,7 @@ func examine(r *analysis.Probe, l x86.Location, after []byte) (w write, err erro
 	}
 	here, err := r.Here()
 	if w.Part = l; here.AfterSyscall() {
-		w.Instruction = x86.Parse(here.PC-2, 2, "syscall")
+		w.Instruction = x86.Syscall(here.PC - 2)
 	} else if w.Mnemonic != "syscall" {
 		w.Outcome = undecodable
 	}
@@ -227,7 +227,7 @@ func creditKernel(r *analysis.Probe, w write) (write, error) {
 	}
 	call, err := r.BufferedCallAt(w.Machine.Regs[rsp.RIP])
 	if call != nil {
-		w.Instruction, w.Outcome = x86.Parse(w.Address, 2, "syscall"), Written
+		w.Instruction, w.Outcome = x86.Syscall(w.Address), Written
 		w.Machine.Regs[rsp.RAX], w.Machine.Regs[rsp.RDI] = call.Number, call.FirstArgument
 	}
 	return w, err

@@ -47,7 +47,7 @@ func lastRegisterWrite(r *analysis.Probe, l x86.Location) (w write, err error) {
 		if l.Kind == x86.General && analysis.BytesOf(w.Machine.Regs, l) != analysis.BytesOf(after, l) {
 			w.Part, w.Outcome = l, undecodable
 			if here, err := r.Here(); err != nil || here.AfterSyscall() {
-				w.Instruction, w.Outcome = x86.Parse(here.PC-2, 2, "syscall"), Written
+				w.Instruction, w.Outcome = x86.Syscall(here.PC-2), Written
 				return w, err
 			}
 			return w, nil

@@ -1,4 +1,4 @@
-package replay
+package gdb
 
 import (
 	"context"
@@ -15,8 +15,8 @@ type Opened struct {
 }
 
 // Open returns count parts of an expression's value from position first on. It reads only those.
-func (r *Replay) Open(ctx context.Context, expression string, first, count int) (Opened, error) {
-	return call[Opened](ctx, r, "children.page", struct {
+func (s Scripts) Open(ctx context.Context, expression string, first, count int) (Opened, error) {
+	return Run[Opened](ctx, s, "children.page", struct {
 		Expression string `json:"expression"`
 		First      int    `json:"first"`
 		Count      int    `json:"count"`
@@ -24,12 +24,12 @@ func (r *Replay) Open(ctx context.Context, expression string, first, count int) 
 }
 
 // PythonStack returns the Python calls that the selected thread is in, if any, within so many bytes.
-func (r *Replay) PythonStack(ctx context.Context, withLocals bool, budget int) (view.PythonStack, error) {
+func (s Scripts) PythonStack(ctx context.Context, withLocals bool, budget int) (view.PythonStack, error) {
 	const mostFrames, localsBudget = 100, 1500
-	found, err := call[struct {
+	found, err := Run[struct {
 		Frames []view.PythonFrame
 		Note   string
-	}](ctx, r, "pyframes.stack", struct {
+	}](ctx, s, "pyframes.stack", struct {
 		Count      int  `json:"count"`
 		WithLocals bool `json:"with_locals"`
 	}{mostFrames, withLocals})
@@ -44,13 +44,13 @@ func (r *Replay) PythonStack(ctx context.Context, withLocals bool, budget int) (
 }
 
 // LockName names the lock or condition variable that holds an address, as the selected thread's own code would, or returns "".
-func (r *Replay) LockName(ctx context.Context, address uint64) (string, error) {
-	return call[string](ctx, r, "names.lock_name", map[string]uint64{"address": address})
+func (s Scripts) LockName(ctx context.Context, address uint64) (string, error) {
+	return Run[string](ctx, s, "names.lock_name", map[string]uint64{"address": address})
 }
 
-// setCondition gives a breakpoint a condition as print would read it.
-func (r *Replay) setCondition(ctx context.Context, number int, condition string) error {
-	_, err := call[none](ctx, r, "conditions.attach", struct {
+// SetCondition gives a breakpoint a condition as print would read it.
+func (s Scripts) SetCondition(ctx context.Context, number int, condition string) error {
+	_, err := Run[none](ctx, s, "conditions.attach", struct {
 		Number    int    `json:"number"`
 		Condition string `json:"condition"`
 		Force     bool   `json:"force"`

@@ -1,4 +1,4 @@
-package replay
+package gdb
 
 import (
 	"context"
@@ -62,8 +62,8 @@ type Value struct {
 type none struct{}
 
 // Stack returns count frames of the selected thread, starting at level first, and whether there are more.
-func (r *Replay) Stack(ctx context.Context, first, count int, withLocals bool) (frames []Frame, more bool, err error) {
-	frames, err = call[[]Frame](ctx, r, "frames.stack", struct {
+func (s Scripts) Stack(ctx context.Context, first, count int, withLocals bool) (frames []Frame, more bool, err error) {
+	frames, err = Run[[]Frame](ctx, s, "frames.stack", struct {
 		First      int  `json:"first"`
 		Count      int  `json:"count"`
 		WithLocals bool `json:"with_locals"`
@@ -72,77 +72,77 @@ func (r *Replay) Stack(ctx context.Context, first, count int, withLocals bool) (
 }
 
 // ToUser returns the selected thread's frames down to the user's own code.
-func (r *Replay) ToUser(ctx context.Context) (Frames, error) {
-	return call[Frames](ctx, r, "frames.to_user", none{})
+func (s Scripts) ToUser(ctx context.Context) (Frames, error) {
+	return Run[Frames](ctx, s, "frames.to_user", none{})
 }
 
 // Selected returns the selected frame.
-func (r *Replay) Selected(ctx context.Context) (Frame, error) {
-	return call[Frame](ctx, r, "frames.selected", none{})
+func (s Scripts) Selected(ctx context.Context) (Frame, error) {
+	return Run[Frame](ctx, s, "frames.selected", none{})
 }
 
 // Selection returns the selected thread and frame.
-func (r *Replay) Selection(ctx context.Context) (Selection, error) {
-	return call[Selection](ctx, r, "frames.selection", none{})
+func (s Scripts) Selection(ctx context.Context) (Selection, error) {
+	return Run[Selection](ctx, s, "frames.selection", none{})
 }
 
 // Select selects a thread and frame. If that fails, the selection stays.
-func (r *Replay) Select(ctx context.Context, selection Selection) (Frame, error) {
-	return call[Frame](ctx, r, "frames.select", selection)
+func (s Scripts) Select(ctx context.Context, selection Selection) (Frame, error) {
+	return Run[Frame](ctx, s, "frames.select", selection)
 }
 
 // Threads returns the live threads.
-func (r *Replay) Threads(ctx context.Context) ([]Thread, error) {
-	return call[[]Thread](ctx, r, "frames.threads", none{})
+func (s Scripts) Threads(ctx context.Context) ([]Thread, error) {
+	return Run[[]Thread](ctx, s, "frames.threads", none{})
 }
 
 // FrameBase returns the stack pointer in the caller of a frame, or 0. It is lower for a deeper call.
-func (r *Replay) FrameBase(ctx context.Context, level int) (uint64, error) {
-	return call[uint64](ctx, r, "frames.base", map[string]int{"level": level})
+func (s Scripts) FrameBase(ctx context.Context, level int) (uint64, error) {
+	return Run[uint64](ctx, s, "frames.base", map[string]int{"level": level})
 }
 
 // Variables returns the selected frame's arguments and, unless told otherwise, its locals.
-func (r *Replay) Variables(ctx context.Context, onlyArguments bool) ([]view.Var, error) {
-	return call[[]view.Var](ctx, r, "values.variables", map[string]bool{"only_arguments": onlyArguments})
+func (s Scripts) Variables(ctx context.Context, onlyArguments bool) ([]view.Var, error) {
+	return Run[[]view.Var](ctx, s, "values.variables", map[string]bool{"only_arguments": onlyArguments})
 }
 
 // Evaluate returns an expression's value at length. It may call functions, in a throwaway copy of the process.
-func (r *Replay) Evaluate(ctx context.Context, expression string) (view.Var, error) {
-	return call[view.Var](ctx, r, "values.evaluate", map[string]string{"expression": expression})
+func (s Scripts) Evaluate(ctx context.Context, expression string) (view.Var, error) {
+	return Run[view.Var](ctx, s, "values.evaluate", map[string]string{"expression": expression})
 }
 
 // EvaluateEach returns brief values. One that fails has its Error set.
-func (r *Replay) EvaluateEach(ctx context.Context, expressions []string) ([]view.Var, error) {
-	return call[[]view.Var](ctx, r, "values.evaluate_each", map[string][]string{"expressions": append([]string{}, expressions...)})
+func (s Scripts) EvaluateEach(ctx context.Context, expressions []string) ([]view.Var, error) {
+	return Run[[]view.Var](ctx, s, "values.evaluate_each", map[string][]string{"expressions": append([]string{}, expressions...)})
 }
 
 // Locate returns an expression's value and where it lives. A reference stands for what it refers to.
-func (r *Replay) Locate(ctx context.Context, expression string) (Value, error) {
-	return call[Value](ctx, r, "values.locate", map[string]string{"expression": expression})
+func (s Scripts) Locate(ctx context.Context, expression string) (Value, error) {
+	return Run[Value](ctx, s, "values.locate", map[string]string{"expression": expression})
 }
 
 // LocateEach is Locate for many expressions. One that fails is nil.
-func (r *Replay) LocateEach(ctx context.Context, expressions []string) ([]*Value, error) {
-	return call[[]*Value](ctx, r, "values.locate_each", map[string][]string{"expressions": append([]string{}, expressions...)})
+func (s Scripts) LocateEach(ctx context.Context, expressions []string) ([]*Value, error) {
+	return Run[[]*Value](ctx, s, "values.locate_each", map[string][]string{"expressions": append([]string{}, expressions...)})
 }
 
 // RegisterValues returns the selected frame's general registers, or all of them, in hex.
-func (r *Replay) RegisterValues(ctx context.Context, all bool) (map[string]string, error) {
-	return call[map[string]string](ctx, r, "frames.registers", map[string]bool{"everything": all})
+func (s Scripts) RegisterValues(ctx context.Context, all bool) (map[string]string, error) {
+	return Run[map[string]string](ctx, s, "frames.registers", map[string]bool{"everything": all})
 }
 
 // Resolve returns the place in the source that a location names.
-func (r *Replay) Resolve(ctx context.Context, location string) (Frame, error) {
-	return call[Frame](ctx, r, "sources.resolve", map[string]string{"location": location})
+func (s Scripts) Resolve(ctx context.Context, location string) (Frame, error) {
+	return Run[Frame](ctx, s, "sources.resolve", map[string]string{"location": location})
 }
 
 // SourceFiles returns the files in the loaded debug info, the user's own first.
-func (r *Replay) SourceFiles(ctx context.Context) ([]string, error) {
-	return call[[]string](ctx, r, "sources.files", none{})
+func (s Scripts) SourceFiles(ctx context.Context) ([]string, error) {
+	return Run[[]string](ctx, s, "sources.files", none{})
 }
 
 // Format shows raw bytes as values of the type of an expression from Pin.
-func (r *Replay) Format(ctx context.Context, pinned string, contents ...[]byte) ([]string, error) {
+func (s Scripts) Format(ctx context.Context, pinned string, contents ...[]byte) ([]string, error) {
 	args := struct {
 		Pinned   string   `json:"pinned"`
 		Contents []string `json:"contents"`
@@ -150,5 +150,5 @@ func (r *Replay) Format(ctx context.Context, pinned string, contents ...[]byte) 
 	for _, raw := range contents {
 		args.Contents = append(args.Contents, hex.EncodeToString(raw))
 	}
-	return call[[]string](ctx, r, "values.format_bytes", args)
+	return Run[[]string](ctx, s, "values.format_bytes", args)
 }

@@ -1,4 +1,4 @@
-package replay
+package gdb
 
 import "context"
 
@@ -38,8 +38,8 @@ type Census struct {
 }
 
 // Goroutines returns up to count goroutines from position first on, in order of id.
-func (r *Replay) Goroutines(ctx context.Context, first, count int, system bool) (Census, error) {
-	return call[Census](ctx, r, "census.page", struct {
+func (s Scripts) Goroutines(ctx context.Context, first, count int, system bool) (Census, error) {
+	return Run[Census](ctx, s, "census.page", struct {
 		First  int  `json:"first"`
 		Count  int  `json:"count"`
 		System bool `json:"system"`
@@ -47,13 +47,13 @@ func (r *Replay) Goroutines(ctx context.Context, first, count int, system bool) 
 }
 
 // IsGo reports whether the process has a Go runtime with debug info.
-func (r *Replay) IsGo(ctx context.Context) (bool, error) {
-	return call[bool](ctx, r, "goroutines.is_go", none{})
+func (s Scripts) IsGo(ctx context.Context) (bool, error) {
+	return Run[bool](ctx, s, "goroutines.is_go", none{})
 }
 
-// Goroutine returns the id of the goroutine that is running at the present stop, or 0 if there is none.
-func (r *Replay) Goroutine(ctx context.Context) (int, error) {
-	return call[int](ctx, r, "goroutines.running", map[string]int{"tid": r.Stop().Tid})
+// GoroutineOn returns the id of the goroutine that a thread is running, or 0 if there is none.
+func (s Scripts) GoroutineOn(ctx context.Context, tid int) (int, error) {
+	return Run[int](ctx, s, "goroutines.running", map[string]int{"tid": tid})
 }
 
 // GoStack is the stack of a goroutine. The runtime copies it elsewhere to resize it, and everything keeps its distance from the top.
@@ -64,6 +64,6 @@ type GoStack struct {
 }
 
 // GoStackAt returns the goroutine's stack that holds an address, or nil.
-func (r *Replay) GoStackAt(ctx context.Context, address uint64) (*GoStack, error) {
-	return call[*GoStack](ctx, r, "goroutines.stack_at", map[string]uint64{"address": address})
+func (s Scripts) GoStackAt(ctx context.Context, address uint64) (*GoStack, error) {
+	return Run[*GoStack](ctx, s, "goroutines.stack_at", map[string]uint64{"address": address})
 }
