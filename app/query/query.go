@@ -27,6 +27,7 @@ func (s *Service) Close() { s.desk.Answers.Close() }
 // What the queries have in common.
 type (
 	ExpressionRequest = analysis.ExpressionRequest
+	When              = analysis.When
 	StackFrame        = analysis.StackFrame
 	Scene             = analysis.Scene
 	Progress          = answers.Progress

@@ -5,6 +5,7 @@ package analysis
 
 import (
 	"context"
+	"strings"
 
 	"github.com/rrscope/rrscope/app/internal/answers"
 	"github.com/rrscope/rrscope/app/moment"
@@ -41,9 +42,15 @@ type Standpoint struct {
 	Selection replay.Selection
 }
 
+// When lets a question be asked away from where its session is. Every request that reads that position embeds it.
+type When struct {
+	Moment string `json:"moment,omitempty" jsonschema:"Ask at this moment, in its thread and by default its newest frame. Default: where the session is."`
+}
+
 // ExpressionRequest is a question about an expression.
 type ExpressionRequest struct {
 	session.Ref
+	When
 	Expression string `json:"expression" jsonschema:"A variable, member, element or register, as print takes it."`
 	FrameNum   *int   `json:"frame_num,omitempty" min:"0" jsonschema:"The frame to evaluate it in. Default: the selected one."`
 	view.Page
@@ -61,8 +68,8 @@ func (p Standpoint) Terms(expression string, option int) terms {
 	return terms{p.At.String(), p.Selection, expression, option}
 }
 
-// FromSession runs a query from where a session stands. interrupt on that session cancels it.
-func FromSession[T any](ctx context.Context, s *Desk, ref session.Ref, frame *int, work func(context.Context, Standpoint) (T, error)) (result T, err error) {
+// FromSession runs a query from where a session stands, or from a moment of its trace. interrupt on that session cancels it.
+func FromSession[T any](ctx context.Context, s *Desk, ref session.Ref, when When, frame *int, work func(context.Context, Standpoint) (T, error)) (result T, err error) {
 	ctx, done := s.Sessions.Track(ctx, ref)
 	defer done()
 	stored, err := s.Sessions.LoadOpen(ctx, ref)
@@ -70,6 +77,12 @@ func FromSession[T any](ctx context.Context, s *Desk, ref session.Ref, frame *in
 		return result, err
 	}
 	p := Standpoint{SessionID: stored.Row.ID, At: stored.At, Selection: stored.Selection}
+	if strings.TrimSpace(when.Moment) != "" {
+		if p.At, err = moment.Parse(when.Moment); err != nil {
+			return result, err
+		}
+		p.Selection = replay.Selection{Tid: p.At.Tid}
+	}
 	if frame != nil {
 		p.Selection.Level = *frame
 	}

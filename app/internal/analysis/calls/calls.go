@@ -30,6 +30,7 @@ const (
 // CallsRequest asks for the hits of a location.
 type CallsRequest struct {
 	session.Ref
+	analysis.When
 	Location     string   `json:"location" jsonschema:"A function or file:line."`
 	Condition    string   `json:"condition,omitempty" jsonschema:"List only the hits where this is true. It cannot call functions."`
 	Print        []string `json:"print,omitempty" jsonschema:"Expressions to evaluate at each hit."`
@@ -73,7 +74,7 @@ func List(ctx context.Context, s *analysis.Desk, request CallsRequest) (Calls, e
 	if err != nil {
 		return Calls{}, err
 	}
-	return analysis.FromSession(ctx, s, request.Ref, nil, func(ctx context.Context, p analysis.Standpoint) (Calls, error) {
+	return analysis.FromSession(ctx, s, request.Ref, request.When, nil, func(ctx context.Context, p analysis.Standpoint) (Calls, error) {
 		t.Pid = p.Target.Process.Pid
 		hits, h, progress, err := answers.PageOf[Hit](ctx, s.Answers, answers.PageRequest{
 			Question: answers.Ask(p.Trace.ID, "calls", t), SessionID: p.SessionID, Page: request.Page, Limit: request.Limit, Patience: callsPatience,

@@ -32,13 +32,14 @@ const (
 // TraceRequest asks for the course of a call.
 type TraceRequest struct {
 	session.Ref
+	analysis.When
 	FrameNum *int `json:"frame_num,omitempty" min:"0" jsonschema:"The frame whose call to show. Default: the selected one."`
 	view.Page
 }
 
 // Trace shows a frame's call from entry to return.
 func Trace(ctx context.Context, s *analysis.Desk, request TraceRequest) (CallTrace, error) {
-	return analysis.FromSession(ctx, s, request.Ref, request.FrameNum, func(ctx context.Context, p analysis.Standpoint) (CallTrace, error) {
+	return analysis.FromSession(ctx, s, request.Ref, request.When, request.FrameNum, func(ctx context.Context, p analysis.Standpoint) (CallTrace, error) {
 		trace, err := answers.Recall(ctx, s.Answers, answers.Ask(p.Trace.ID, "call_trace", p.Terms("", 0)), func() (CallTrace, error) {
 			t := &tracer{tid: p.Selection.Tid, visits: map[uint64]int{}}
 			err := s.DriveFrom(ctx, p, func(r *analysis.Probe) error {

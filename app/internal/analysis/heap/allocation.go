@@ -24,7 +24,7 @@ func Tell(ctx context.Context, s *analysis.Desk, request analysis.ExpressionRequ
 	if err != nil {
 		return Allocation{}, err
 	}
-	return analysis.FromSession(ctx, s, request.Ref, request.FrameNum, func(ctx context.Context, p analysis.Standpoint) (Allocation, error) {
+	return analysis.FromSession(ctx, s, request.Ref, request.When, request.FrameNum, func(ctx context.Context, p analysis.Standpoint) (Allocation, error) {
 		life, err := LifeOf(ctx, s, p, expression)
 		if err != nil {
 			return life, err

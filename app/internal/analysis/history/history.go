@@ -45,7 +45,7 @@ func List(ctx context.Context, s *analysis.Desk, request HistoryRequest) (Histor
 	if request.WholeProcess {
 		option = 1
 	}
-	return analysis.FromSession(ctx, s, request.Ref, request.FrameNum, func(ctx context.Context, p analysis.Standpoint) (History, error) {
+	return analysis.FromSession(ctx, s, request.Ref, request.When, request.FrameNum, func(ctx context.Context, p analysis.Standpoint) (History, error) {
 		writes, h, progress, err := answers.PageOf[Write](ctx, s.Answers, answers.PageRequest{
 			Question: answers.Ask(p.Trace.ID, "value_history", p.Terms(expression, option)), SessionID: p.SessionID, Page: request.Page, Limit: request.Limit,
 			Body: func(ctx context.Context, out *answers.Scan) error {

@@ -27,8 +27,7 @@ const (
 // OriginRequest asks where a value came from.
 type OriginRequest struct {
 	analysis.ExpressionRequest
-	Depth  int    `json:"depth,omitempty" min:"0" jsonschema:"The most hops to follow. Default: to the end."`
-	Moment string `json:"moment,omitempty" jsonschema:"Ask at this moment, in its thread and by default its newest frame. Default: where the session is."`
+	Depth int `json:"depth,omitempty" min:"0" jsonschema:"The most hops to follow. Default: to the end."`
 }
 
 // Find follows a value back through its copies to where it was made.
@@ -37,11 +36,7 @@ func Find(ctx context.Context, s *analysis.Desk, request OriginRequest) (Origin,
 	if err != nil {
 		return Origin{}, err
 	}
-	return analysis.FromSession(ctx, s, request.Ref, request.FrameNum, func(ctx context.Context, p analysis.Standpoint) (Origin, error) {
-		p, err := request.standpoint(p)
-		if err != nil {
-			return Origin{}, err
-		}
+	return analysis.FromSession(ctx, s, request.Ref, request.When, request.FrameNum, func(ctx context.Context, p analysis.Standpoint) (Origin, error) {
 		origin, err := answers.Recall(ctx, s.Answers, answers.Ask(p.Trace.ID, "value_origin", p.Terms(expression, request.Depth)), func() (Origin, error) {
 			c, err := TraceBack(ctx, s, p, expression, request.Depth)
 			return c.Origin, err
@@ -55,21 +50,6 @@ func Find(ctx context.Context, s *analysis.Desk, request OriginRequest) (Origin,
 		}
 		return origin, answers.Keep(ctx, s.Answers, p.SessionID, "value_origin", expression+" "+p.At.String(), request.Page, origin)
 	})
-}
-
-// standpoint moves the session's standpoint to the request's moment, if it has one.
-func (request OriginRequest) standpoint(p analysis.Standpoint) (_ analysis.Standpoint, err error) {
-	if request.Moment == "" {
-		return p, nil
-	}
-	if p.At, err = moment.Parse(request.Moment); err != nil {
-		return p, err
-	}
-	if p.Selection = (replay.Selection{Tid: p.At.Tid}); request.FrameNum != nil {
-		p.Selection.Level = *request.FrameNum
-	}
-	p.Target, err = replay.TargetOf(p.Trace, p.At)
-	return p, err
 }
 
 // Chain is a value being followed backwards.
