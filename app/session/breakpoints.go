@@ -108,14 +108,14 @@ func (m *Manager) SetWatchpoint(ctx context.Context, request WatchpointRequest) 
 			return Watchpoint{}, err
 		}
 		point := Point{Type: map[string]string{"read": "read watchpoint", "access": "acc watchpoint"}[request.AccessType]}
-		if point.Watch, err = l.r.Pin(ctx, expression); err != nil {
+		if point.Watch, err = l.r.PinMoving(ctx, expression, value.Address); err != nil {
 			return Watchpoint{}, err
 		}
 		added, err := l.addPoint(ctx, point.command())
 		if err != nil {
 			return Watchpoint{}, err
 		}
-		added.Expression = expression
+		added.Expression, added.Watch = expression, point.Watch
 		result := Watchpoint{added.ID, true, expression, view.Hex(value.Address), value.Size, value.Value}
 		return result, l.checkRoom(ctx, added.ID, "-break-delete")
 	})

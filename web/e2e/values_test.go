@@ -81,6 +81,14 @@ func TestCxxValuesAsTyped(t *testing.T) {
 	equal(t, len(keys), 2003)
 }
 
+// A program that never names errno is linked without the function that finds it.
+func TestErrnoOfAStaticProgram(t *testing.T) {
+	t.Parallel()
+	s := recorded(t, "values/errno.c", "-static").open(t)
+	s.runTo("// failed")
+	s.prints("errno", "2")
+}
+
 func TestRustValuesAsTyped(t *testing.T) {
 	t.Parallel()
 	s := recorded(t, "values/collections.rs").open(t)
@@ -121,6 +129,15 @@ func TestGoValuesAsTyped(t *testing.T) {
 	}
 	want := fmt.Sprintf("13@%d 113@%d 1113@%d", s.line(t, "// before the move"), s.line(t, "// between"), s.line(t, "// after the moves"))
 	equal(t, strings.Join(afters, " "), want)
+
+	watched := s.call("watchpoint_set", args{"expression": "level"})
+	for _, value := range []string{"1113", "113"} {
+		expect(t, s.call("reverse_continue"), "watchpoint.after", value)
+	}
+	for _, value := range []string{"113", "1113"} {
+		expect(t, s.call("continue"), "watchpoint.after", value)
+	}
+	s.call("breakpoint_delete", args{"breakpoint_id": watched.Int("watchpoint_id")})
 
 	s.runTo("// ready")
 	s.prints(`m["bolt"].Tags`, `[]string{"steel", "m4"}`, `m["bolt"].ID`, "1", "len(squares)", "3000", "squares[2999]", "8994001",

@@ -1,6 +1,11 @@
 package gdb
 
-import "context"
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // Goroutine is one live goroutine.
 type Goroutine struct {
@@ -17,12 +22,13 @@ type Goroutine struct {
 	Timed   bool     // a timer will wake it
 }
 
-// User returns the innermost frame of the user's own code, or else the newest.
+// User returns the innermost frame of the user's own code, else the innermost outside the runtime, else the newest.
 func (g Goroutine) User() Frame {
-	for _, frame := range g.Frames {
-		if frame.User {
-			return frame
-		}
+	if at := slices.IndexFunc(g.Frames, func(f Frame) bool { return f.User }); at >= 0 {
+		return g.Frames[at]
+	}
+	if at := slices.IndexFunc(g.Frames, func(f Frame) bool { return !strings.HasPrefix(f.Function, "runtime.") }); at >= 0 {
+		return g.Frames[at]
 	}
 	if len(g.Frames) == 0 {
 		return Frame{}
@@ -66,4 +72,19 @@ type GoStack struct {
 // GoStackAt returns the goroutine's stack that holds an address, or nil.
 func (s Scripts) GoStackAt(ctx context.Context, address uint64) (*GoStack, error) {
 	return Run[*GoStack](ctx, s, "goroutines.stack_at", map[string]uint64{"address": address})
+}
+
+// PinMoving is Pin for a watchpoint on the value at an address. On a goroutine's stack it counts from the top,
+// so that gdb watches the top as well, and follows when the stack moves.
+func (r *Replay) PinMoving(ctx context.Context, expression string, address uint64) (string, error) {
+	pinned, err := r.Pin(ctx, expression)
+	if err != nil {
+		return "", err
+	}
+	stack, err := r.GoStackAt(ctx, address)
+	if stack == nil {
+		return pinned, err
+	}
+	kind := strings.TrimSuffix(pinned, fmt.Sprintf("%#x", address))
+	return fmt.Sprintf("%s(*(unsigned long *) %#x - %d)", kind, stack.TopAt, stack.Top-address), nil
 }

@@ -130,7 +130,11 @@ func (w waits) describe(where string) string {
 	if shown.kind == notWaiting {
 		parts[0] = fmt.Sprintf("%s %d was busy %s", w.noun, shown.id, where)
 	}
-	for _, one := range w.behind(shown.id) {
+	others := w.behind(shown.id)
+	if joined := w.of(firstBlocker(shown, nil)); shown.kind == forEnd && joined != nil && joined.kind != notWaiting {
+		others = append(others, *joined)
+	}
+	for _, one := range others {
 		parts = append(parts, fmt.Sprintf("%s %d waits in %s for %s", w.noun, one.id, one.site.Place, one.what))
 	}
 	return view.Shorten(strings.Join(parts, ", and "), room)

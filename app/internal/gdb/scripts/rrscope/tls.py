@@ -20,14 +20,25 @@ def thread_pointer() -> int:
     return pointer
 
 
+def auxiliary(name: str) -> int:
+    return int(re.findall(rf"{name}\s.*\s(\w+)$", gdb.execute("info auxv", to_string=True), re.MULTILINE)[0], 0)
+
+
 def program_block() -> int:
     """On x86-64 the program's own thread-local variables end at the thread pointer."""
-    vector = gdb.execute("info auxv", to_string=True)
-    start, count = (int(re.findall(rf"{name}\s.*\s(\w+)$", vector, re.MULTILINE)[0], 0) for name in ("AT_PHDR", "AT_PHNUM"))
+    start, count = auxiliary("AT_PHDR"), auxiliary("AT_PHNUM")
     for kind, _, _, address, _, _, size, alignment in PROGRAM_HEADER.iter_unpack(shapes.Memory().read(start, count * PROGRAM_HEADER.size)):
         if kind == PT_TLS:
             return thread_pointer() - int(size + (-address - size) % max(1, alignment))
     raise shapes.Unshown("The program has no thread-local variables of its own.")
+
+
+def is_thread_local(name: str) -> bool:
+    try:
+        gdb.parse_and_eval(f"&{name}")
+    except gdb.error as error:
+        return bool(MISSING.search(str(error)))
+    return False
 
 
 def address_of(name: str) -> int | None:
@@ -40,6 +51,10 @@ def address_of(name: str) -> int | None:
                     f"{name} is thread-local in a library, and its place in this thread is not known. "
                     "Go to a moment after the thread has used it, or print a pointer to it."
                 )
+            return program_block() + int(found[1], 0)
+        # Without debug info gdb gives the offset as if it were an address. A program with no loader has no other block.
+        found = re.search(r"is at (0x\w+) in a file compiled without", where)
+        if found and is_thread_local(name) and not auxiliary("AT_BASE"):
             return program_block() + int(found[1], 0)
     return None
 
