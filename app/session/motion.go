@@ -60,6 +60,9 @@ func (m *Manager) Move(ctx context.Context, ref Ref, motion Motion) (Stop, error
 		if err := l.leaveGoroutine(ctx, motion.Verb); err != nil {
 			return Stop{}, err
 		}
+		if stepped, err := l.stepGoroutine(ctx, motion); stepped || err != nil {
+			return l.Stop, err
+		}
 		expected, err := l.expectedFrame(ctx, motion)
 		if err != nil {
 			return Stop{}, err

@@ -76,15 +76,36 @@ func (s Scripts) GoStackAt(ctx context.Context, address uint64) (*GoStack, error
 
 // PinMoving is Pin for a watchpoint on the value at an address. On a goroutine's stack it counts from the top,
 // so that gdb watches the top as well, and follows when the stack moves.
-func (r *Replay) PinMoving(ctx context.Context, expression string, address uint64) (string, error) {
-	pinned, err := r.Pin(ctx, expression)
+func (s Scripts) PinMoving(ctx context.Context, expression string, address uint64) (string, error) {
+	pinned, err := s.Pin(ctx, expression)
 	if err != nil {
 		return "", err
 	}
-	stack, err := r.GoStackAt(ctx, address)
+	stack, err := s.GoStackAt(ctx, address)
 	if stack == nil {
 		return pinned, err
 	}
 	kind := strings.TrimSuffix(pinned, fmt.Sprintf("%#x", address))
 	return fmt.Sprintf("%s(*(unsigned long *) %#x - %d)", kind, stack.TopAt, stack.Top-address), nil
+}
+
+// ArmGoStep sets hidden breakpoints at which running ends a next or a finish of the running goroutine.
+// It reports false, and sets none, where gdb's own stepping serves.
+func (s Scripts) ArmGoStep(ctx context.Context, finish, backward bool) (bool, error) {
+	return Run[bool](ctx, s, "gosteps.arm", map[string]bool{"finish": finish, "backward": backward})
+}
+
+// GoStepEnding is which of those breakpoints ended a run. It is empty if none did.
+type GoStepEnding string
+
+// The endings.
+const (
+	GoStepMade     GoStepEnding = "step"
+	GoStepPanicked GoStepEnding = "runtime.gopanic"
+	GoStepExited   GoStepEnding = "runtime.Goexit"
+)
+
+// DisarmGoStep removes those breakpoints.
+func (s Scripts) DisarmGoStep(ctx context.Context) (GoStepEnding, error) {
+	return Run[GoStepEnding](ctx, s, "gosteps.disarm", none{})
 }

@@ -138,11 +138,20 @@ def running(tid: int) -> int:
     return 0 if g is None else int(g["goid"])
 
 
+def stack_holding(address: int, start: int, g: gdb.Value) -> Stack | None:
+    if not int(g["stack"]["lo"]) <= address < int(g["stack"]["hi"]):
+        return None
+    return Stack(g=start, top=int(g["stack"]["hi"]), top_at=int(shapes.at(start, g.type)["stack"]["hi"].address))
+
+
+def running_stack(address: int) -> Stack | None:
+    """That of the selected thread's goroutine, if it holds the address."""
+    g = on_thread(gdb.selected_thread().ptid[1])
+    return None if g is None else stack_holding(address, int(g), g.dereference())
+
+
 def stack_at(address: int) -> Stack | None:
-    for start, g in everyone() if is_go() else ():
-        if int(g["stack"]["lo"]) <= address < int(g["stack"]["hi"]):
-            return Stack(g=start, top=int(g["stack"]["hi"]), top_at=int(shapes.at(start, g.type)["stack"]["hi"].address))
-    return None
+    return next(filter(None, (stack_holding(address, *entry) for entry in everyone())), None) if is_go() else None
 
 
 def registers_of(g: gdb.Value) -> tuple[int, int, int] | None:
