@@ -49,7 +49,7 @@ var prompts = []prompt{
 	{
 		name: "debug_flaky_test", title: "Debug a flaky test", description: "Catch a rare failure once, then replay it as often as needed.",
 		task: "Catch and explain the intermittent failure of: %s",
-		steps: `1. Call record with the command, chaos true and until_failure 100. If it answers "running", call wait. Only the failing run is kept.
+		steps: `1. Call record with the command, chaos true and until_failure 100. If it answers "running", call wait. It keeps the failing run, and one that passed for compare.
 2. Call diagnose on the trace. For a hang it says what each thread waits on.
 3. Call value_history on the shared state, and look at which thread wrote what, in which order.`,
 	},

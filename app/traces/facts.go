@@ -2,11 +2,13 @@ package traces
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/rrscope/rrscope/app/host"
@@ -35,6 +37,10 @@ type Facts struct {
 	Ruling      string    `json:"ruling,omitempty"` // "passed" or "failed", if a runner said so
 	Siblings    []Sibling `json:"siblings,omitempty"`
 	Failed      *bool     `json:"failed,omitempty"` // as record said; older traces do not have it
+
+	// What tells runs of one program, and of one command, from others. A command can be too long to keep.
+	Program       string `json:"program,omitempty"`
+	CommandDigest string `json:"command_digest,omitempty"`
 }
 
 const ruledPassed, ruledFailed = "passed", "failed"
@@ -91,7 +97,8 @@ func (r *run) addOwnFiles(ctx context.Context) error {
 	facts := Facts{
 		Counter: r.counter, RRVersion: h.RRVersion, RecordedAt: r.started.UTC(), Cwd: r.Cwd, Attempt: r.attempt,
 		CutOffEvent: r.trace.CutOffEvent, Interrupted: r.interrupted, Environment: r.box.Root().Name, Test: r.test, Ruling: r.ruling, Siblings: r.siblings,
-		Failed: new(r.recording.Failed),
+		Failed: new(r.recording.Failed), Program: r.programKey(),
+		CommandDigest: fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(r.Command, "\x00")))),
 	}
 	written, err := r.trace.outputSize(ctx)
 	if err != nil {

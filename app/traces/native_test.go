@@ -85,6 +85,9 @@ func TestCargoTestIsBuiltOnceForManyAttempts(t *testing.T) {
 	if !recording.Failed || recording.Attempts != 3 || trace.Name != "flake" || len(programsOf(trace)) != 1 {
 		t.Errorf("%v: %+v", programsOf(trace), recording)
 	}
+	if passing := l.PassingFor(trace); passing == nil || passing.Name != recording.PassingTrace || !strings.Contains(recording.Next, `"flake-passing-0"`) {
+		t.Errorf("%v: %+v", passing, recording)
+	}
 	if builds := string(must(os.ReadFile(filepath.Join(l.cfg.Workspace, "builds")))); builds != "built\n" {
 		t.Error(builds)
 	}

@@ -63,6 +63,7 @@ type outcome struct {
 	runs     []*run     // that may be kept, in order of starting
 	programs []plan     // to repeat
 	native   *nativeEnd // nil if the command itself was recorded
+	passing  *run       // of an earlier attempt, to keep beside a failure
 }
 
 func (o outcome) failures() []*run {
@@ -75,13 +76,15 @@ func (c *recorder) record(ctx context.Context) (Recording, error) {
 	if err != nil {
 		return Recording{}, err
 	}
+	first := o
 	if c.UntilFailure > 1 && len(o.failures()) == 0 && c.caller.Err() == nil {
 		if o, err = c.repeat(ctx, o); err != nil {
 			return Recording{}, err
 		}
 	}
 	if c.UntilFailure > 0 && len(o.failures()) == 0 {
-		return c.noFailure(o), nil
+		o.passing = busiest(first.runs)
+		return c.noFailure(ctx, o), nil
 	}
 	return c.keep(ctx, o)
 }
@@ -123,14 +126,18 @@ func withFolders(box *sandbox.Sandbox, byMountPoint map[string]string) *sandbox.
 	return box.On(root)
 }
 
-func (c *recorder) noFailure(o outcome) Recording {
+func (c *recorder) noFailure(ctx context.Context, o outcome) Recording {
 	last := c.reply(o, o.runs[len(o.runs)-1])
 	last.Attempts = o.attempt
-	last.Summary = fmt.Sprintf("None of %d runs failed, so no trace was kept.", o.attempt)
-	last.Next = "Raise until_failure, or leave it out to keep a passing run."
+	last.Summary, last.Next = fmt.Sprintf("None of %d runs failed.", o.attempt), "Raise until_failure."
 	if last.Interrupted = c.caller.Err() != nil; last.Interrupted {
 		last.Summary = fmt.Sprintf("Interrupted in run %d, before any had failed, so no trace was kept.", o.attempt)
-	} else if !c.Chaos {
+		return last
+	}
+	if passing := c.addPassing(ctx, o, &last); passing != nil {
+		last.Summary += fmt.Sprintf(" One was kept as %q.", passing.Name)
+	}
+	if !c.Chaos {
 		last.Next = "Try again with chaos set to true, which brings out races."
 	}
 	return last
@@ -169,13 +176,14 @@ func (c *recorder) keep(ctx context.Context, o outcome) (Recording, error) {
 		}
 	}
 	recording := c.reply(o, kept[0])
+	var main *Trace
 	for _, r := range kept {
 		t, err := r.draft.publish()
 		if err != nil {
 			return Recording{}, err
 		}
 		if r == kept[0] {
-			recording.Trace = view.Text(t.Name)
+			main, recording.Trace = t, view.Text(t.Name)
 		} else {
 			recording.OtherTraces = append(recording.OtherTraces, t.Name)
 		}
@@ -184,6 +192,8 @@ func (c *recorder) keep(ctx context.Context, o outcome) (Recording, error) {
 		recording.FailedTests = view.Fit(append(recording.FailedTests, r.recording.FailedTests...), testsBudget)
 	}
 	recording.Summary += describeOthers(o, kept, failed)
+	c.addPassing(ctx, o, &recording)
+	c.library.suggestCompare(main, &recording)
 	return recording, nil
 }
 

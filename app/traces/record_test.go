@@ -226,7 +226,7 @@ func TestTheMemoryLimitEndsARecording(t *testing.T) {
 	wantNothingLeft(t, l)
 }
 
-func TestUntilFailureKeepsOnlyTheFailingRun(t *testing.T) {
+func TestUntilFailureKeepsTheFailingRunAndOneThatPassed(t *testing.T) {
 	l := newLibrary(t)
 	var progress []string
 	ctx := caller.WithProgress(t.Context(), func(message string) { progress = append(progress, message) })
@@ -234,17 +234,22 @@ func TestUntilFailureKeepsOnlyTheFailingRun(t *testing.T) {
 	request.UntilFailure = 5
 	recording, err := l.Record(ctx, request)
 	check(t, err)
-	if !recording.Failed || recording.Attempts != 2 || *recording.ExitCode != 0 || recording.FailedPid == 0 || len(l.List()) != 1 {
+	if !recording.Failed || recording.Attempts != 2 || *recording.ExitCode != 0 || recording.FailedPid == 0 || len(l.List()) != 2 {
 		t.Errorf("%+v", recording)
 	}
+	if passing := must(l.Find(recording.PassingTrace)); *passing.Facts.Failed || must(l.Find("")).Name != string(recording.Trace) {
+		t.Errorf("%+v, and the latest must be the failure: %v", passing.Facts, l.List())
+	}
+	must(l.Delete(recording.PassingTrace))
 	if !slices.Equal(progress, []string{"Attempt 1 of 5", "Attempt 2 of 5"}) {
 		t.Error(progress)
 	}
 	must(l.Delete(string(recording.Trace)))
-	recording, err = l.Record(ctx, RecordRequest{Command: []string{"true"}, UntilFailure: 2})
+	recording, err = l.Record(ctx, RecordRequest{Command: []string{"true"}, UntilFailure: 2, Name: "rare"})
 	if err != nil || recording.Trace != "" || recording.Failed || !strings.Contains(recording.Summary, "None of 2 runs failed") {
 		t.Errorf("%+v, %v", recording, err)
 	}
+	must(l.Delete("rare-passing-0"))
 	wantNothingLeft(t, l)
 }
 

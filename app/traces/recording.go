@@ -21,26 +21,27 @@ const (
 
 // Recording is the outcome of Record. A crash is a successful recording.
 type Recording struct {
-	Trace       view.Text    `json:"trace" jsonschema:"The trace's name; null if until_failure saw no failure."`
-	Summary     string       `json:"summary"`
-	Failed      bool         `json:"failed" jsonschema:"A test failed, a process crashed, panicked, got a sanitizer's report or exited non-zero, or the timeout cut it off."`
-	FailedTests []string     `json:"failed_tests,omitempty" jsonschema:"The names of the first tests that failed."`
-	ExitCode    *int         `json:"exit_code" jsonschema:"Of the first process. Death by signal N is -N."`
-	Signal      view.Text    `json:"signal" jsonschema:"The signal that killed the first process."`
-	FailedPid   view.Number  `json:"failed_pid"`
-	TimedOut    bool         `json:"timed_out"`
-	Interrupted bool         `json:"interrupted,omitempty"`
-	Attempts    int          `json:"attempts"`
-	Processes   int          `json:"processes"`
-	Events      int64        `json:"events"`
-	DurationMS  int64        `json:"duration_ms"`
-	Counter     host.Counter `json:"counter"`
-	Environment string       `json:"environment" jsonschema:"Whose programs and libraries it ran on: host, appliance, or the path of an image."`
-	OtherTraces []string     `json:"other_traces,omitempty" jsonschema:"The traces of further test programs of this command that failed."`
-	Output      string       `json:"output" jsonschema:"The end of stdout and stderr."`
-	OutputCut   bool         `json:"output_truncated" jsonschema:"The output tool has the rest."`
-	Warnings    []string     `json:"warnings,omitempty"`
-	Next        string       `json:"next"`
+	Trace        view.Text    `json:"trace" jsonschema:"The trace's name; null if until_failure saw no failure."`
+	Summary      string       `json:"summary"`
+	Failed       bool         `json:"failed" jsonschema:"A test failed, a process crashed, panicked, got a sanitizer's report or exited non-zero, or the timeout cut it off."`
+	FailedTests  []string     `json:"failed_tests,omitempty" jsonschema:"The names of the first tests that failed."`
+	ExitCode     *int         `json:"exit_code" jsonschema:"Of the first process. Death by signal N is -N."`
+	Signal       view.Text    `json:"signal" jsonschema:"The signal that killed the first process."`
+	FailedPid    view.Number  `json:"failed_pid"`
+	TimedOut     bool         `json:"timed_out"`
+	Interrupted  bool         `json:"interrupted,omitempty"`
+	Attempts     int          `json:"attempts"`
+	Processes    int          `json:"processes"`
+	Events       int64        `json:"events"`
+	DurationMS   int64        `json:"duration_ms"`
+	Counter      host.Counter `json:"counter"`
+	Environment  string       `json:"environment" jsonschema:"Whose programs and libraries it ran on: host, appliance, or the path of an image."`
+	OtherTraces  []string     `json:"other_traces,omitempty" jsonschema:"The traces of further test programs of this command that failed."`
+	PassingTrace string       `json:"passing_trace,omitempty" jsonschema:"A run that passed, which until_failure kept for compare."`
+	Output       string       `json:"output" jsonschema:"The end of stdout and stderr."`
+	OutputCut    bool         `json:"output_truncated" jsonschema:"The output tool has the rest."`
+	Warnings     []string     `json:"warnings,omitempty"`
+	Next         string       `json:"next"`
 }
 
 func (r *run) describe(ctx context.Context) (Recording, error) {

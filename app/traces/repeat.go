@@ -38,9 +38,6 @@ func (c *recorder) repeat(ctx context.Context, first outcome) (outcome, error) {
 	if len(programs) == 0 {
 		return first, nil
 	}
-	for _, r := range first.runs {
-		_ = removeAll(r.draft.folder) // the whole draft goes later
-	}
 	p := &repeater{recorder: c, programs: programs, started: 1, result: first}
 	ctx, p.stop = context.WithCancelCause(ctx)
 	defer p.stop(nil)
@@ -57,6 +54,8 @@ func (c *recorder) repeat(ctx context.Context, first outcome) (outcome, error) {
 	}
 	if len(p.result.failures()) == 0 {
 		p.result.attempt = p.started
+	} else {
+		p.result.passing = first.passingLike(p.result.runs[0])
 	}
 	return p.result, nil
 }

@@ -61,6 +61,9 @@ func (t terminal) recording(r traces.Recording, dashboard string) {
 	if r.Trace != "" {
 		t.paragraph("Trace: %s/traces/%s", dashboard, url.PathEscape(string(r.Trace)))
 	}
+	if r.PassingTrace != "" {
+		t.paragraph("A run that passed: %s/traces/%s", dashboard, url.PathEscape(r.PassingTrace))
+	}
 }
 
 func (t terminal) diagnosis(d query.Diagnosis, withOutput bool) {
