@@ -27,6 +27,7 @@ type RecordRequest struct {
 	Name         string            `json:"name,omitempty" jsonschema:"A new name for the trace. Default: the program's name and a number."`
 	Timeout      float64           `json:"timeout,omitempty" jsonschema:"Seconds after which a run is cut off, leaving a usable trace. Default 120. A build does not count. Use a few seconds to catch a hang."`
 	Chaos        bool              `json:"chaos,omitempty" jsonschema:"Schedule threads at random, to bring out races. Use it with until_failure."`
+	Aim          string            `json:"aim,omitempty" jsonschema:"A race's aim, from races. Threads are then preempted at its two accesses, which makes it strike. Use it with until_failure."`
 	UntilFailure int               `json:"until_failure,omitempty" jsonschema:"Run up to this many times, building only once, and keep the first run that fails, with one that passed for compare."`
 	Environment  string            `json:"environment,omitempty" jsonschema:"Whose programs and libraries to use: host (the default), appliance (Debian 13), or the path of the project's own image in the workspace, as a root folder or an archive from docker save."`
 	Terminal     bool              `json:"terminal,omitempty" jsonschema:"Give the program a terminal instead of pipes, for one that behaves differently there. stdin is typed into it."`
@@ -62,6 +63,9 @@ func (l *Library) plan(ctx context.Context, request RecordRequest) (p plan, err 
 	p.Command, p.Environment = slices.Clone(p.Command), strings.TrimSpace(p.Environment)
 	if strings.HasPrefix(p.Command[0], "~/") {
 		p.Command[0] = l.cfg.Resolve(p.Command[0])
+	}
+	if err := p.takeAim(); err != nil {
+		return p, err
 	}
 	if p.counter != host.Software && p.counter != host.Hardware {
 		return p, fault.New(fault.Invalid, "The counter must be software or hardware.")

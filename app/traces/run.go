@@ -122,16 +122,15 @@ func (r *run) rr(args ...string) []string {
 
 func (r *run) spec(flags []string, rrOutput *os.File) sandbox.Spec {
 	flags = append(flags, "--wait", "-o", draftTrace)
-	if r.Chaos {
-		flags = append(flags, "--chaos")
-	}
+	scheduling, variables := r.scheduling()
+	flags = append(flags, scheduling...)
 	// The caller's variables are for the program, not for rr. rr drops an inherited
 	// variable whose name merely starts with a given one, so the defaults are given too.
 	env := merged(sandbox.DefaultEnv(), r.Env)
 	for _, setting := range settings(env) {
 		flags = append(flags, "--env", setting)
 	}
-	rrEnv := []string{"PATH=" + env["PATH"], "SOFTTICKS_RR_OUTPUT=3"} // rr looks the program up
+	rrEnv := append(variables, "PATH="+env["PATH"], "SOFTTICKS_RR_OUTPUT=3") // rr looks the program up
 	if env[copyAllFiles] != "" {
 		rrEnv = append(rrEnv, copyAllFiles+"=1")
 	}

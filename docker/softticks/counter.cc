@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <unordered_map>
+#include <utility>
 
 #include "process.h"
 #include "run.h"
@@ -67,7 +68,7 @@ void Counter::kill_all_threads() {
 }
 
 void Counter::control(unsigned long request, const void* argument) {
-  if (request == PERF_EVENT_IOC_RESET) count = 0;
+  if (request == PERF_EVENT_IOC_RESET) earlier += std::exchange(count, 0);
   if (request == PERF_EVENT_IOC_PERIOD) period = *static_cast<const u64*>(argument);
   if (request == PERF_EVENT_IOC_ENABLE) enabled = true;
   if (request == PERF_EVENT_IOC_DISABLE) enabled = false;

@@ -22,6 +22,7 @@ struct Counter {
   int alarm_fd = -1;
   u64 period = 0;
   u64 count = 0;
+  u64 earlier = 0;  // the ticks before rr last reset the count
   bool enabled = true;
   std::shared_ptr<Process> process;
   std::unique_ptr<Run> run;  // set while the thread runs

@@ -132,15 +132,12 @@ bool Run::start_single_step() {
 
 bool Run::advance(bool indirect_target) {
   if (ring_if_due(false)) return false;
-  // The signal stops the thread before it runs any further.
+  u64 until_aim = follow_aim();
   u64 slack = has_timeline && request_ == PTRACE_SYSEMU ? kCloseEnough : 0;
-  if (counter_.count + slack >= limit_ && !overflowed_) {
-    counter_.raise_overflow();
-    overflowed_ = true;
-  }
+  if (counter_.count + slack >= limit_ && !overflowed_ && !end_slice()) return step_in_place();
   u64 host = step_only || at_hardware_breakpoint() ? 0 : cache_->code().host_address(regs_.rip, indirect_target);
   if (!host) return step_in_place();
-  u64 budget = std::min(overflowed_ ? kWindow : limit_ - counter_.count, branches_allowed());
+  u64 budget = std::min({overflowed_ ? kWindow : limit_ - counter_.count, branches_allowed(), until_aim});
   return budget ? run_cached(host, budget, Mode::Cached) : approach();
 }
 

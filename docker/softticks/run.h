@@ -13,6 +13,7 @@
 #include "cache.h"
 #include "clock.h"
 #include "counter.h"
+#include "skid.h"
 
 namespace softticks {
 
@@ -66,6 +67,11 @@ class Run {
   bool release();
   bool at_hardware_breakpoint() const;
 
+  // run_preempt.cc
+  void preempt();
+  bool end_slice();
+  u64 follow_aim();
+
   // run_orders.cc
   Instant now() const { return {clock_, regs_.rip}; }
   void start_clock();
@@ -82,6 +88,7 @@ class Run {
   Regs regs_;
   u64 limit_;
   bool overflowed_ = false;
+  Skid skid_;
   u64 sigmask_ = 0;
   Mode mode_ = Mode::InPlace;
   Instruction stepped_;

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "aim.h"
 #include "channel.h"
 #include "common.h"
 
@@ -70,6 +71,18 @@ void leave_preload_list() {
   if (listed) others.empty() ? unsetenv("LD_PRELOAD") : setenv("LD_PRELOAD", others.c_str(), 1);
 }
 
+void take_aim(const char* list) {
+  if (!the_aim().parse(list)) {
+    fputs("softticks: SOFTTICKS_AIM must be a list of OFFSET:CODE in hexadecimal\n", stderr);
+    _exit(EX_USAGE);
+  }
+  static pid_t recorder = getpid();
+  atexit([] {
+    if (getpid() != recorder || the_aim().was_reached()) return;
+    warn_once("The aim had no effect: no thread ran its instructions beside another. If the program was rebuilt, ask races for a new one.");
+  });
+}
+
 void remove_own_variables() {
   char** kept = environ;
   for (char** variable = environ; *variable; variable++) {
@@ -83,6 +96,8 @@ void remove_own_variables() {
 void start_up() {
   step_only = getenv("SOFTTICKS_STEP");
   hardware_counter = getenv("SOFTTICKS_HARDWARE");
+  skids = getenv("SOFTTICKS_SKID");
+  if (const char* list = getenv("SOFTTICKS_AIM")) take_aim(list);
   has_timeline = getenv("SOFTTICKS_TIMELINE") && !hardware_counter;
   channel::debugger_fd = descriptor_in("SOFTTICKS_DEBUGGER");
   channel::control_fd = descriptor_in("SOFTTICKS_CONTROL");

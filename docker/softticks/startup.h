@@ -9,6 +9,9 @@ inline bool hardware_counter = false;
 // Selects the slow reference that the translator is tested against.
 inline bool step_only = false;
 
+// Set in a recording whose time slices may end at any instruction.
+inline bool skids = false;
+
 // Set in a replay that the service asks questions of. See docs/timeline.md.
 inline bool has_timeline = false;
 
