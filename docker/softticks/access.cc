@@ -37,11 +37,14 @@ Access access_of(const Instruction& in, const ZydisDecodedInstruction& d, const 
   access.index = number_of(op.mem.index);
   access.scale_shift = op.mem.scale ? std::countr_zero(op.mem.scale) : 0;
   access.writes = op.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+  access.reads = op.actions & ZYDIS_OPERAND_ACTION_MASK_READ;
+  access.locked = (d.attributes & ZYDIS_ATTRIB_HAS_LOCK) || d.mnemonic == ZYDIS_MNEMONIC_XCHG;
   access.thread_local_base = op.mem.segment == ZYDIS_REGISTER_FS;
   access.repeated = d.attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
   access.only_if_equal = d.mnemonic == ZYDIS_MNEMONIC_CMPXCHG && !access.thread_local_base;
 
   bool stack = access.base == RSP && op.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN;
+  access.pushes_or_pops = stack;
   access.short_address = d.address_width == 32 && !stack;
   if (stack && access.writes) access.displacement = -u64{access.size};
   if (in.saves_x87 && access.size > 512) access.size = kExtendedState;

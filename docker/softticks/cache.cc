@@ -87,6 +87,7 @@ void Cache::choose(bool under_orders) {
   if (!translations_[style]) translations_[style] = std::make_unique<Translation>(region_, base_, orders.style, 2 * style);
   code_ = translations_[style].get();
   if (!has_timeline) return;
+  code_->set_scope(orders.scope);
   code_->set_sites(orders.sites);
   stepper_.style = orders.style;
   stepper_.sites = code_->main.sites;
@@ -96,6 +97,7 @@ void Cache::choose(bool under_orders) {
 void Cache::arm(const Orders& orders) {
   region_.log_floor = base_ + (orders.stop_at_first ? kLogTop : kLogFloor);
   region_.sampled = the_log().sampled() ?: base_ + offsetof(Region, sampled);
+  if (is_about_sharing(orders.style)) return arm_sharing(orders.style);
   if (!code_->main.cold) return;
   if (std::exchange(tables_in_use_, true)) memset(region_.tables, 0, sizeof region_.tables);
   for (Range range : orders.ranges) {
@@ -187,6 +189,7 @@ u64 Cache::host_address_for_stop(u64 guest) {
 void Cache::enter(Regs& regs, u64 host, u64 budget, u64 clock) {
   first_cursor_ = base_ + sizeof(Region) - std::min<u64>(budget, kWindow);
   first_clock_ = clock;
+  region_.owner = (region_.owner + 1) % (kTableSize << 8);  // it must stay below the bits that tell lines apart
   region_.saved[R11] = regs.r11;
   regs.r11 = first_cursor_;
   regs.rip = host;

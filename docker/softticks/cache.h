@@ -52,6 +52,7 @@ class Cache {
   const Translator& translator_of(u64 host) const;
   const Translator& translator_numbered(u32 id) const;
   void arm(const Orders& orders);
+  void arm_sharing(Style style);  // sharing.cc
   void fill_table(size_t table, Range range);
   void collect_shadow();
   u64 count_ticks(u64 branches) const;
@@ -68,6 +69,7 @@ class Cache {
   Translation* code_ = nullptr;
   u64 armed_for_ = 0;  // a version of the orders
   bool tables_in_use_ = false;
+  size_t shared_ranges_ = 0;  // that Region::shared holds
 
   // Of the last entry.
   u64 first_cursor_ = 0;

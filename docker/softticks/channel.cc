@@ -81,6 +81,8 @@ Orders read_orders(Request& request) {
     u64 address = request.word();
     orders.sites.emplace(address, Site{id, static_cast<u32>(request.word()), request.bytes()});
   }
+  orders.scope = {request.word() != 0, request.ranges()};
+  for (Range range : request.ranges()) share(range);
   return orders;
 }
 

@@ -21,6 +21,9 @@ struct Access {
   u8 mask = 0;     // the number of the AVX-512 register that picks the elements to write, or 0
   u8 element = 0;  // and their size
   bool writes = false;
+  bool reads = false;
+  bool locked = false;
+  bool pushes_or_pops = false;
   bool repeated = false;  // rcx times
   bool only_if_equal = false;
   bool thread_local_base = false;

@@ -82,28 +82,30 @@ void Log::add(const Probe& probe, u64 clock, bool unreadable, const u64* values)
     effects_.push_back({Record::Leave, {values[-1], values[-1] + 1}, values[-2]});
   } else {
     add_access(probe, values, unreadable ? 0 : values[-4]);
+    if (orders_.style == Style::Touches) complete();  // the table already has it, so it cannot be taken back
   }
 }
 
 void Log::add_access(const Probe& probe, const u64* values, u64 sample) {
   const Access& access = probe.access;
   u64 address = values[-1] + (access.thread_local_base ? fs_base_ : 0);
+  u8 traits = access.locked * Record::kLocked | access.reads * Record::kReads;
   resolve(sample);
   if (access.repeated) {
     constexpr u64 direction_flag = 1 << 10;
     bool down = values[-3] & direction_flag;
     u64 size = values[-2] * access.size;
     if (down) address += access.size - size;
-    if (size) effects_.push_back({probe.kind, {address, address + size}, sample, down ? -access.size : access.size});
+    if (size) effects_.push_back({probe.kind, {address, address + size}, sample, traits, down ? -access.size : access.size});
   } else if (access.mask) {
     u64 mask = values[-2] & ~0ULL >> (64 - access.size / access.element);
     while (mask) {
       u64 first = std::countr_zero(mask), count = std::countr_one(mask >> first);
-      effects_.push_back({probe.kind, {address + first * access.element, address + (first + count) * access.element}, sample});
+      effects_.push_back({probe.kind, {address + first * access.element, address + (first + count) * access.element}, sample, traits});
       mask &= mask + (1ULL << first);
     }
   } else {
-    effects_.push_back({probe.kind, {address, address + access.size}, sample});
+    effects_.push_back({probe.kind, {address, address + access.size}, sample, traits});
   }
 }
 
@@ -129,9 +131,9 @@ void Log::complete() {
       if (!orders_.every_leave && !wanted(effect.range)) continue;
       head(at_, Record::Leave, 2);
       out_.insert(out_.end(), {effect.range.begin, effect.value});
-    } else if (!summarize(effect.range) && wanted(effect.range)) {
+    } else if (is_about_sharing(orders_.style) || (!summarize(effect.range) && wanted(effect.range))) {
       if (sampled()) unresolved_.push_back(out_.size());
-      head(at_, effect.kind, 4);
+      head(at_, effect.kind, 4, effect.traits);
       out_.insert(out_.end(), {effect.range.begin, effect.range.end - effect.range.begin, effect.value, effect.value});
     }
   }

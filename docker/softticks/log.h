@@ -47,7 +47,8 @@ class Log {
   struct Effect {
     Record::Kind kind;
     Range range;
-    u64 value;      // the sample, or rax
+    u64 value;      // the sample, rax or r14
+    u8 traits = 0;
     int step = 0;   // for a repeated instruction: the bytes that each turn moves on
   };
   struct Outside {

@@ -25,8 +25,21 @@ enum class Style : u8 {
   Accesses,  // and the reads
   Leaves,    // the returns and jumps that give up a stack slot in some ranges
   Steps,     // every instruction and every write
+  Touches,   // enough accesses to tell who has read and who has written each line of memory
+  Shared,    // the accesses to the lines that were named by `share`, and perhaps others
 };
-constexpr size_t kStyles = 6;
+constexpr size_t kStyles = 8;
+
+constexpr bool is_about_sharing(Style style) { return style == Style::Touches || style == Style::Shared; }
+
+// Scope is whose accesses those two styles note.
+struct Scope {
+  bool goroutines = false;     // they, and not threads, are the owners of memory
+  std::vector<Range> ignored;  // code, in order
+  bool operator==(const Scope&) const = default;
+};
+
+void share(Range range);
 
 // Site is an instruction whose hits are logged. Its program is in gdb's agent
 // bytecode, and leaves `values` words on its stack for the record.
@@ -49,6 +62,7 @@ struct Orders {
   u64 deadline = 0;  // on the monotonic clock, in nanoseconds
   std::vector<Range> ranges;
   Sites sites;
+  Scope scope;
 };
 
 // Why softticks made rr stop.

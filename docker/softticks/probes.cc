@@ -21,18 +21,23 @@ Program address_of(const Access& access) {
   return program;
 }
 
+// Goes on from the address to the count or mask, and the flags.
+Program with_extent(Program address, const Access& access) {
+  if (access.repeated) {
+    address.reg(kGdbRcx);
+  } else {
+    address.op({access.mask ? kMask : kConst8, access.mask});
+  }
+  return address.reg(kGdbFlags);
+}
+
 // Leaves the address, the count or mask, the flags and the sample.
 Program program_for(const Access& access) {
   Program program = address_of(access);
   if (access.only_if_equal) {  // a cmpxchg that fails changes nothing
     program.op({kDup, kRef8 + std::countr_zero(access.size)}).reg(kGdbRax).op({kZeroExt, 8 * access.size, kEqual, kRequire});
   }
-  if (access.repeated) {
-    program.reg(kGdbRcx);
-  } else {
-    program.op({access.mask ? kMask : kConst8, access.mask});
-  }
-  return program.reg(kGdbFlags).op({kSample});
+  return with_extent(program, access).op({kSample});
 }
 
 // The slot that a return gives up. A jump is taken to give up the one below the stack
@@ -56,7 +61,11 @@ void Translator::instrument(const Instruction& in) {
   }
   if (style == Style::Plain || style == Style::Leaves) return;
   for (const Access& access : std::span(in.accesses, in.access_count)) {
-    if (access.writes || style == Style::Accesses) note_access(in.address, access);
+    if (is_about_sharing(style)) {
+      note_sharing(in.address, access, with_extent(address_of(access), access));
+    } else if (access.writes || style == Style::Accesses) {
+      note_access(in.address, access);
+    }
   }
 }
 
@@ -100,13 +109,22 @@ void Translator::watch(size_t table, const Probe& details, std::span<const u8> p
   emit32(table * kTableSize);
   emit({0xe3, 5, 0xe9});  // jrcxz over the jump
   relative(cold->at_);
-  cold->saved_ = saved_;
-  cold->flags_ = flags_;
+  begin_cold(details.guest);
   cold->probe(details, program);
-  cold->emit({0xe9});
-  cold->relative(at_);
+  end_cold();
   give_back(RCX);
   mark(details.guest);
+}
+
+void Translator::begin_cold(u64 guest) {
+  cold->saved_ = saved_;
+  cold->flags_ = flags_;
+  cold->mark(guest);
+}
+
+void Translator::end_cold() {
+  cold->emit({0xe9});
+  cold->relative(at_);
 }
 
 // Appends a record to the log: the cursor, the probe's number and what the program leaves.

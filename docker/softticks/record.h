@@ -11,12 +11,13 @@ struct Record {
   enum Kind : u8 {
     Hit,     // what the site's program left
     Write,   // the address, the size, and the sample before and after
-    Read,    // the same
+    Read,    // the same. In the styles about sharing both have r14 for each sample, and Traits for a site.
     Leave,   // the stack slot, and rax
     Step,    // the general registers, the flags and the base of fs
     Kernel,  // as Write, and then the instant before the event
     Mapped,  // the same, for memory that was replaced
   };
+  enum Traits : u8 { kLocked = 1, kReads = 2 };
   static constexpr size_t kHead = 3;
   static constexpr size_t kBefore = kHead + 2, kAfter = kHead + 3;
 

@@ -33,6 +33,8 @@ struct alignas(kBuckets * sizeof(u64)) Book {
 struct Region {
   Book styled[kStyles - 1];
   u8 tables[kLeaveTable + 1][kTableSize];
+  u64 touched[2][kTableSize];  // for reads and for writes: the complement of a line and its owner, by the line's low bits
+  u8 shared[1 << 24];          // a byte for each value of a line's low bits
   u8 ran[kMostBlocks];  // a byte for each block of the Marking style
   u64 log[kLogWords];   // filled downwards
 
@@ -46,6 +48,9 @@ struct Region {
   u64 log_at;     // the host address of the latest record
   u64 log_floor;  // a record below it makes the probe trap
   u64 sampled;    // the address of the word that each access record copies
+  u64 owner;      // differs for each entry to the cache, and so between threads
+  u64 line;       // these two are scratch for sharing.cc
+  u64 entry;
 
   alignas(kPage) u8 step_code[16 * kPage];
 

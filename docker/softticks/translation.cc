@@ -22,7 +22,7 @@ Book& book_of(Region& region, Style style) {
   return style == Style::Plain ? region.plain : region.styled[static_cast<size_t>(style) - 1];
 }
 
-bool uses_tables(Style style) { return style == Style::Writes || style == Style::Accesses || style == Style::Leaves; }
+bool uses_tables(Style style) { return style != Style::Plain && style != Style::Marking && style != Style::Steps; }
 
 // Most of the code of a style that uses the tables is cold.
 Range area_of(Region& region, Style style, bool cold) {
@@ -98,6 +98,12 @@ void Translation::set_sites(const Sites& sites) {
   if (sites == sites_) return;
   forget(sites_);
   forget(sites_ = sites);
+}
+
+void Translation::set_scope(const Scope& scope) {
+  if (!is_about_sharing(main.style) || scope == scope_) return;
+  scope_ = scope;
+  reset();
 }
 
 void Translation::forget(const Sites& sites) {

@@ -25,6 +25,7 @@ class Translation {
   // Makes the code match this thread's memory and breakpoints.
   void sync(pid_t tid, const Maps& maps, const std::vector<u64>& hardware_breakpoints);
   void set_sites(const Sites& sites);
+  void set_scope(const Scope& scope);
 
   // Returns where to run `guest`, or 0 if it must be stepped in place.
   u64 host_address(u64 guest, bool indirect_target);
@@ -54,6 +55,7 @@ class Translation {
   Region& region_;
   Book& book_;
   Sites sites_;
+  Scope scope_;
   std::map<u64, Page> pages_;
   std::vector<Page*> dirty_;
   Entries entries_;

@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "bytecode.h"
 #include "instruction.h"
 #include "record.h"
 #include "region.h"
@@ -92,10 +93,18 @@ class Translator {
   void note_block(Range guest);
   void mark_shadow(Access access);
   void watch(size_t table, const Probe& details, std::span<const u8> program);
+  void begin_cold(u64 guest);
+  void end_cold();
   void probe(Probe details, std::span<const u8> program);
   void commit_record(u32 values);
   void point_stack_at(u32 slot);
   void memory_operation(bool wide, int opcode, int reg, const Access& access);
+
+  // sharing.cc
+  void note_sharing(u64 guest, const Access& access, Program place);
+  void watch_touch(const Access& end, const Probe& details, std::span<const u8> program, bool goroutines);
+  void touch_entry(int opcode, Gpr reg, u32 table);
+  void watch_shared(const Probe& details, std::span<const u8> program);
 
   // bytecode.cc
   void compile(std::span<const u8> program, u64 guest, Escapes& escapes);

@@ -34,6 +34,8 @@ const (
 	accesses
 	leaves
 	steps
+	touches
+	sharedLines
 )
 
 // ring is why softticks stopped the program.
@@ -67,6 +69,10 @@ type orders struct {
 	patience                       time.Duration
 	ranges                         []timeline.Range
 	sites                          []timeline.Site
+
+	goroutines bool
+	ignored    []timeline.Range
+	shared     []timeline.Range // softticks keeps these for later orders
 }
 
 type request []uint64
@@ -104,7 +110,7 @@ func (o orders) request() request {
 	for _, site := range o.sites {
 		r = append(r, site.Address, uint64(site.Values)).bytes(site.Program)
 	}
-	return r
+	return r.flags(o.goroutines).ranges(o.ignored).ranges(o.shared)
 }
 
 // channel is served only while rr waits for a packet.

@@ -25,14 +25,20 @@ type scan struct {
 
 var styles = map[timeline.Watch]style{
 	timeline.Writes: writes, timeline.Accesses: accesses, timeline.Leaves: leaves, timeline.Returns: leaves, timeline.Steps: steps,
+	timeline.Touches: touches, timeline.Shared: sharedLines,
 }
 
 func (e *engine) newScan(q timeline.Query, visit timeline.Visitor) *scan {
+	var many []timeline.Range
+	if q.Watch == timeline.Shared {
+		many, q.Ranges = q.Ranges, nil
+	}
 	return &scan{
 		engine: e, reader: e.newReader(q), passing: passAll, visit: visit, deliver: func(visits func() error) error { return visits() },
 		orders: orders{
 			style: styles[q.Watch], anyLeave: q.Watch == timeline.Returns, introduce: !e.alone,
 			ranges: q.Ranges, sites: q.Sites, patience: runPatience,
+			goroutines: q.Goroutines, ignored: q.Ignored, shared: many,
 		},
 	}
 }
@@ -46,6 +52,7 @@ func (s *scan) run(after, until instant, room []uint64) (batch, error) {
 	s.orders.after, s.orders.until = after, until
 	for {
 		b, err := s.obey(s.orders, s.passing, room)
+		s.orders.shared = nil
 		if err != nil || b.ring != stranger || len(b.words) > 0 {
 			if !s.alone {
 				b.tids = maps.Clone(s.log.threads)

@@ -182,6 +182,8 @@ func (r *reader) read(words []uint64, tids map[int]int) *timeline.Record {
 	default:
 		record.Range = timeline.Range{Start: values[0], End: values[0] + values[1]}
 		record.Before, record.After = values[2]>>r.shift, values[3]>>r.shift
+		const locked, reads = 1 << siteShift, 2 << siteShift
+		record.Goroutine, record.Locked, record.Reads = values[2], tag&locked != 0, tag&reads != 0
 	}
 	return record
 }

@@ -57,7 +57,16 @@ const (
 	Leaves         // the returns and jumps that give up a stack slot in the ranges
 	Returns        // the same for the calls that sites have marked with ExpectReturn, and perhaps for others
 	Steps          // every instruction and every write: for short spans only
+
+	// These two are for finding races, and only the log can answer them. They leave out the kernel's writes, pushes and
+	// pops, accesses through fs, and the code that the query ignores. Records have Goroutine, Locked and Reads, and no Before or After.
+
+	Touches // after each event, at least a thread's first read and first write of each Line
+	Shared  // the accesses to the ranges, which may be very many, and perhaps others
 )
+
+// Line is the size and alignment of the pieces of memory that Touches tells apart.
+const Line = 64
 
 // Site is an instruction whose hits are wanted.
 type Site struct {
@@ -78,6 +87,11 @@ type Query struct {
 	// Eager hands over each record as soon as it is made, and only the first of each instruction.
 	// It suits a forward search for the first of many.
 	Eager bool
+
+	// Ignored is the code, in order, whose accesses Touches and Shared leave out.
+	Ignored []Range
+	// Goroutines makes them leave out accesses through rsp too, and has Touches go by goroutines in place of threads and events.
+	Goroutines bool
 }
 
 // Kind says what a record is of.
@@ -116,6 +130,10 @@ type Record struct {
 	// Before and After hold the first bytes of the query's first range, at most 8, around an access.
 	// Those past the range's end are undefined. For a leave, After is rax.
 	Before, After uint64
+
+	Goroutine uint64 // r14, where Go keeps the running one
+	Locked    bool   // the access is atomic. A compare-and-swap counts as a write even if it fails.
+	Reads     bool   // it reads the bytes, whether or not it writes them
 }
 
 // IsWrite reports whether the record is of anything that replaces bytes in memory.
