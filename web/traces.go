@@ -64,6 +64,7 @@ func (s *Server) uploadTrace(c echo.Context) error {
 		if err != nil {
 			return traceReply{}, err
 		}
+		s.app.Queries.Prepare(trace.Name)
 		return describeTrace(trace), nil
 	})
 	if err != nil {

@@ -26,6 +26,9 @@ type Error struct {
 	Next  string
 }
 
+// Again ends work that lost its replay to a change of counter. It changed nothing, and would now succeed.
+var Again = New(Unavailable, "softticks cannot replay this trace, so the hardware counter will.").Then("Call again.")
+
 // New returns a failure. The cause is a sentence, with its full stop.
 func New(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Cause: fmt.Sprintf(format, args...)}

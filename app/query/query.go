@@ -3,9 +3,12 @@ package query
 
 import (
 	"context"
+	"sync"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
+	"github.com/rrscope/rrscope/app/internal/analysis/diagnose"
 	"github.com/rrscope/rrscope/app/internal/answers"
+	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/source"
@@ -14,15 +17,36 @@ import (
 )
 
 // Service runs queries. It is safe for concurrent use.
-type Service struct{ desk *analysis.Desk }
+type Service struct {
+	desk *analysis.Desk
+
+	lifetime  context.Context
+	end       context.CancelFunc
+	preparing sync.WaitGroup
+}
 
 // New returns a service.
 func New(db *store.Store, library *traces.Library, pool *replay.Pool, sessions *session.Manager, sources *source.Finder) *Service {
-	return &Service{analysis.New(db, library, pool, sessions, sources)}
+	s := &Service{desk: analysis.New(db, library, pool, sessions, sources)}
+	s.lifetime, s.end = context.WithCancel(context.Background())
+	return s
 }
 
 // Close stops the scans that are running ahead, and waits for them.
-func (s *Service) Close() { s.desk.Answers.Close() }
+func (s *Service) Close() {
+	s.end()
+	s.preparing.Wait()
+	s.desk.Answers.Close()
+}
+
+// Prepare starts the background pass over a new trace, and returns at once.
+func (s *Service) Prepare(name string) {
+	s.preparing.Go(safely.Func(func() {
+		if trace, err := s.desk.Traces.Find(name); err == nil && name != "" {
+			_ = diagnose.Prepare(s.lifetime, s.desk, trace) // the first question meets the same error
+		}
+	}))
+}
 
 // What the queries have in common.
 type (

@@ -5,12 +5,14 @@ package tools
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"slices"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/rrscope/rrscope/app"
+	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/jobs"
 	"github.com/rrscope/rrscope/app/view"
 )
@@ -47,6 +49,9 @@ func declare[In, Out any](about About, handler func(ctx context.Context, in In) 
 		}
 		return func(ctx context.Context) (json.RawMessage, error) {
 			out, err := handler(ctx, in)
+			if errors.Is(err, fault.Again) {
+				out, err = handler(ctx, in)
+			}
 			if err != nil {
 				return nil, err
 			}

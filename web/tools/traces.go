@@ -102,7 +102,9 @@ func (h traceHandlers) record(ctx context.Context, in recordInput) (traces.Recor
 	for name, value := range in.Env {
 		request.Env[name] = string(value)
 	}
-	return h.Traces.Record(ctx, request)
+	recording, err := h.Traces.Record(ctx, request)
+	h.Queries.Prepare(string(recording.Trace))
+	return recording, err
 }
 
 type traceRow struct {

@@ -96,6 +96,9 @@ func FromSession[T any](ctx context.Context, s *Desk, ref session.Ref, when When
 	return result, session.Cause(ctx, err)
 }
 
+// Prepare starts the background pass over a target.
+func (s *Desk) Prepare(target replay.Target) { s.pool.Prepare(target) }
+
 // Drive runs work on a spare replay of the target, wherever that is.
 func (s *Desk) Drive(ctx context.Context, target replay.Target, work func(*Probe) error) error {
 	lease, err := s.pool.Acquire(ctx, "", target)

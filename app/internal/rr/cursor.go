@@ -98,8 +98,8 @@ func (c *Cursor) AtExec() bool {
 	if _, execs := e.target.Next(); !execs || p.backward {
 		return false
 	}
-	if e.closed.Load() { // this is how rr ends when a thread other than the first calls exec
-		return strings.Contains(e.stderr.wait(), "Expected current task but none found")
+	if e.closed.Load() {
+		return strings.Contains(e.stderr.wait(), execDeath)
 	}
 	return p.stop.Silent && !p.stop.Halted && p.here != nil && p.here.Event >= e.target.LastEvent()
 }

@@ -26,6 +26,9 @@ import (
 	"github.com/rrscope/rrscope/app/traces"
 )
 
+// execDeath is what rr says as it ends because a thread other than the first has called exec.
+const execDeath = "Expected current task but none found"
+
 // place is where an engine stands, as one cursor knows it.
 type place struct {
 	stop      rsp.Stop  // the latest; its thread is the moment's
@@ -171,10 +174,24 @@ func (e *engine) bare(at instant) moment.Moment {
 	return moment.Moment{Trace: e.start.Trace, Clock: at.clock, PC: at.pc}
 }
 
+// failedTrial reports whether a trace from a hardware counter has strayed under softticks. rr checks the ticks at each event.
+func (e *engine) failedTrial() bool {
+	if e.log == nil || e.target.Trace.Counter == host.Software || e.usable() {
+		return false
+	}
+	e.close()
+	said := e.stderr.wait()
+	diverged := strings.Contains(said, "[FATAL") && !strings.Contains(said, execDeath)
+	return diverged || strings.Contains(said, "softticks: 32-bit")
+}
+
 // death closes the engine, and returns what rr's last words show to be the matter, or nil.
 func (e *engine) death() error {
 	e.close()
 	said := e.stderr.wait()
+	if e.failedTrial() {
+		return fault.Again
+	}
 	slog.Warn("rr ended", "trace", e.target.Trace.Name, "said", said[max(0, len(said)-1000):])
 	if limit := e.process.LimitError(); limit != nil {
 		return limit

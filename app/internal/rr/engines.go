@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// checkpointBudget bounds the memory that the pass's checkpoints of one target hold.
+	// checkpointBudget bounds the memory that the pass's checkpoints of one target hold. So does a quarter of the sandbox's limit.
 	checkpointBudget = 1 << 30
 	// quiet is how long an engine must have had no request for the pass to go on. Agents think for longer between calls.
 	quiet = 300 * time.Millisecond
@@ -33,6 +33,8 @@ type Engines struct {
 	mu     sync.Mutex
 	all    []*shared // least recently used first
 	closed bool
+	// needCounter holds the ids of the traces that only a hardware counter replays.
+	needCounter map[string]bool
 }
 
 // shared is an engine and its users.
@@ -46,7 +48,7 @@ type shared struct {
 
 // NewEngines returns an empty set.
 func NewEngines(cfg config.Config, box *sandbox.Sandbox, h *host.Host) *Engines {
-	return &Engines{cfg: cfg, box: box, host: h}
+	return &Engines{cfg: cfg, box: box, host: h, needCounter: map[string]bool{}}
 }
 
 // Opening is a cursor whose engine may still be starting.
@@ -62,6 +64,7 @@ func (s *Engines) Open(target Target) (*Opening, error) {
 	if s.closed {
 		return nil, fault.New(fault.Unavailable, "The service is stopping.").Then("Call again once it is back: sessions are kept.")
 	}
+	s.noteFailedTrials()
 	at := slices.IndexFunc(s.all, func(e *shared) bool { return e.log != nil && e.target.Same(target) && e.usable() && !e.worn() })
 	if at < 0 {
 		started, err := s.start(target)
@@ -77,9 +80,18 @@ func (s *Engines) Open(target Target) (*Opening, error) {
 	return &Opening{&Cursor{engine: e.engine, engines: s}, e}, nil
 }
 
+// noteFailedTrials needs the lock.
+func (s *Engines) noteFailedTrials() {
+	for _, e := range s.all {
+		if e.failedTrial() {
+			s.needCounter[e.target.Trace.ID] = true
+		}
+	}
+}
+
 func (s *Engines) start(target Target) (*shared, error) {
 	e := &shared{engine: &engine{target: target}, ready: make(chan struct{})}
-	if s.cfg.Timeline != "trap" && target.Trace.Counter == host.Software {
+	if s.cfg.Timeline != "trap" && !s.needCounter[target.Trace.ID] {
 		e.log = &logbook{}
 	}
 	if err := e.spawn(s.box, s.host); err != nil {
@@ -87,7 +99,7 @@ func (s *Engines) start(target Target) (*shared, error) {
 		return nil, err
 	}
 	safely.Go(func() {
-		e.err = safely.Do(func() error { return e.connect(checkpointBudget) })
+		e.err = safely.Do(func() error { return e.connect(min(checkpointBudget, s.cfg.MaxMemory/4)) })
 		if close(e.ready); e.err == nil && e.log != nil {
 			e.passInBackground()
 		}
@@ -165,7 +177,7 @@ func (s *Engines) leave(c *Cursor) {
 func (s *Engines) drop(first func(), matches func(*shared) bool) {
 	var doomed []*shared
 	s.mu.Lock()
-	if first != nil {
+	if s.noteFailedTrials(); first != nil {
 		first()
 	}
 	s.all = slices.DeleteFunc(s.all, func(e *shared) bool {

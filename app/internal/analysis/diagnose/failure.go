@@ -42,6 +42,19 @@ func failuresOf(ctx context.Context, s *analysis.Desk, trace *traces.Trace) (fir
 	return failure{v.Failure, trace, index, &v}, tests, err
 }
 
+// Prepare starts the background pass over the program that Diagnose would open.
+func Prepare(ctx context.Context, s *analysis.Desk, trace *traces.Trace) error {
+	index, err := trace.Index()
+	if err != nil {
+		return err
+	}
+	v, err := s.Traces.Verdict(ctx, trace)
+	if err == nil {
+		s.Prepare(failure{v.Failure, trace, index, &v}.target())
+	}
+	return err
+}
+
 func (f failure) process() *traces.Process { return f.index.Processes[f.Process] }
 
 // key tells a failure from the others in its trace.
