@@ -51,3 +51,16 @@ func WithoutResumeFlag(reply string) string {
 	value, _ := strconv.ParseUint(reply[digit:digit+1], 16, 8)
 	return reply[:digit] + strconv.FormatUint(value&^1, 16) + reply[digit+1:]
 }
+
+// GeneralPart cuts the reply to a g packet after the general and segment registers.
+func GeneralPart(reply string) string {
+	const digits = 2 * (len(Registers{})*8 + 7*4)
+	return reply[:min(len(reply), digits)]
+}
+
+// WithRegisters replaces the general registers and the flags in the reply to a g packet.
+func WithRegisters(reply string, regs Registers, flags uint64) string {
+	raw, _ := binary.Append(nil, binary.LittleEndian, regs) // its size is fixed
+	head := hex.EncodeToString(binary.LittleEndian.AppendUint32(raw, uint32(flags)))
+	return head + reply[min(len(reply), len(head)):]
+}

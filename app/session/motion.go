@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/rr"
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/view"
@@ -67,7 +68,13 @@ func (m *Manager) Move(ctx context.Context, ref Ref, motion Motion) (Stop, error
 		if err != nil {
 			return Stop{}, err
 		}
+		intent, err := l.intentOf(ctx, motion)
+		if err != nil {
+			return Stop{}, err
+		}
 		_, err = l.run(ctx, run{Motion: motion, send: func(ctx context.Context) (mi.Reply, error) {
+			l.r.Intend(intent)
+			defer l.r.Intend(rr.Intent{})
 			return l.r.Move(ctx, motion.Verb != StepInstruction && motion.Verb != NextInstruction, motion.operation())
 		}})
 		if err == nil && expected != 0 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/gdb"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/view"
 )
@@ -41,7 +42,8 @@ type Frame struct {
 
 // Backtrace is part of the selected thread's stack, newest first.
 type Backtrace struct {
-	Frames []Frame `json:"frames"`
+	Frames    []Frame `json:"frames"`
+	Recursion string  `json:"recursion,omitempty" jsonschema:"which frames repeat further up the stack, and how often"`
 	view.PythonStack
 	view.More
 }
@@ -63,6 +65,11 @@ func (m *Manager) Backtrace(ctx context.Context, request BacktraceRequest) (Back
 			if result.PythonStack, err = l.r.PythonStack(ctx, request.Full, pythonBudget); len(result.PythonFrames) > 0 {
 				budget -= pythonBudget
 			}
+		}
+		if err == nil && first == 0 && more {
+			var recursion *gdb.Recursion
+			recursion, err = l.r.Recursion(ctx)
+			result.Recursion = recursion.String()
 		}
 		var frames []Frame
 		for _, frame := range stack {

@@ -25,6 +25,8 @@ type Cursor struct {
 	known place // as of its last request
 	left  place // as of when it lost the engine, if it has
 
+	intent Intent
+
 	background bool // it is the pass's, and gives way to all others
 	adrift     bool // it has no place to keep
 	returning  bool

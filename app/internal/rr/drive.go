@@ -23,6 +23,7 @@ func AtBoundary(stop rsp.Stop) bool { return stop.Start || stop.End || stop.Sile
 // arrive records a stop.
 func (e *engine) arrive(stop rsp.Stop) {
 	e.stop, e.here, e.registers, e.scheduled, e.rang = stop, nil, "", false, false
+	e.trail.back = 0
 	e.moves++
 }
 
@@ -60,6 +61,8 @@ func (e *engine) carryOut(motion rsp.Motion) (rsp.Stop, error) {
 	switch {
 	case e.log != nil && motion.Packet == "bc":
 		return e.searchBack(motion)
+	case e.log != nil && motion.Packet == "bs":
+		return e.stepBack(motion)
 	case e.log != nil && isContinue(motion.Packet):
 		return e.searchOn(motion)
 	}
@@ -68,6 +71,9 @@ func (e *engine) carryOut(motion rsp.Motion) (rsp.Stop, error) {
 
 // runNatively leaves a motion to rr. If it was halted before it began, the stop's Tid is 0.
 func (e *engine) runNatively(motion rsp.Motion) (rsp.Stop, error) {
+	if err := e.land(); err != nil {
+		return rsp.Stop{}, err
+	}
 	if e.log != nil { // these motions are short, and such a breakpoint would stay in rr's checkpoints: see doorbell
 		motion.Traps = maps.Clone(motion.Traps)
 		maps.DeleteFunc(motion.Traps, func(trap rsp.Trap, _ string) bool {

@@ -51,6 +51,7 @@ type engine struct {
 
 	turns
 	place
+	trail       trail
 	diverted    bool          // rr may be in the throwaway copy that it makes for function calls
 	lastAround  []string      // the reads that the previous position needed
 	start       moment.Moment // the first that can be reached

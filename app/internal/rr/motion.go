@@ -97,7 +97,7 @@ func (e *engine) searchBack(motion rsp.Motion) (rsp.Stop, error) {
 	if err != nil || e.interrupted() != nil {
 		return rsp.Stop{}, err
 	}
-	signal, err := e.lastArrival(motion.Passing, here.Event)
+	signal, err := e.lastArrival(motion.Passing, here)
 	if err == nil {
 		err = e.cover(here.instant)
 	}

@@ -54,6 +54,9 @@ func (e *engine) registerPacket() (string, error) {
 }
 
 func (e *engine) Read(address uint64, size int) ([]byte, error) {
+	if err := e.landToRead(address, size); err != nil {
+		return nil, err
+	}
 	return e.client.Read(e.stop.Tid, address, size)
 }
 
@@ -99,7 +102,9 @@ func (e *engine) survey() (regs rsp.Registers, replies []string, err error) {
 }
 
 func (e *engine) Here() (Position, error) {
-	if e.here != nil {
+	if err := e.land(); err != nil {
+		return Position{}, err
+	} else if e.here != nil {
 		return *e.here, nil
 	}
 	regs, replies, err := e.survey()

@@ -25,7 +25,7 @@ func (c *Cursor) Backward(q timeline.Query, visit timeline.Visitor) error {
 }
 
 func (c *Cursor) search(q timeline.Query, visit timeline.Visitor, walk func(s *scan, from, until instant) error) error {
-	err := c.anywhere(func(e *engine) error {
+	return ignoreDone(c.anywhere(func(e *engine) error {
 		if err := e.leaveDiversion(); err != nil {
 			return err
 		}
@@ -40,7 +40,10 @@ func (c *Cursor) search(q timeline.Query, visit timeline.Visitor, walk func(s *s
 		s := e.newScan(q, visit)
 		s.deliver = c.outside
 		return walk(s, from, until)
-	})
+	}))
+}
+
+func ignoreDone(err error) error {
 	if errors.Is(err, timeline.Done) {
 		return nil
 	}

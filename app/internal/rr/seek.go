@@ -130,6 +130,9 @@ func (e *engine) arrived(m moment.Moment) error {
 }
 
 func (e *engine) Focus(tid int) (alive bool, err error) {
+	if err := e.land(); err != nil {
+		return false, err
+	}
 	replies, err := e.client.Exchange("T" + e.client.ThreadID(tid))
 	if err != nil || replies[0] != "OK" {
 		return false, err

@@ -42,14 +42,22 @@ func (c *Cursor) KnownStack(address uint64, size int) ([]byte, bool) {
 }
 
 // Pass sends rr one of gdb's packets that does not resume, for a thread.
+// It answers g with only the general registers, which a trail has, and gdb then asks for others one by one.
 func (c *Cursor) Pass(tid int, packet string) (string, error) {
 	return ask(c, true, func(e *engine) (string, error) {
 		if packet == "g" && tid == e.stop.Tid && !e.diverted {
-			return e.registerPacket()
+			reply, err := e.registerPacket()
+			return rsp.GeneralPart(reply), err
+		}
+		if err := e.landToAnswer(packet); err != nil {
+			return "", err
 		}
 		replies, err := e.client.On(tid, packet)
 		if err != nil {
 			return "", err
+		}
+		if packet == "g" {
+			return rsp.GeneralPart(replies[0]), nil
 		}
 		// gdb saves and restores siginfo around a function call, which is how rr knows of one.
 		if strings.HasPrefix(packet, "qXfer:siginfo:read") {
@@ -64,15 +72,21 @@ func (c *Cursor) Pass(tid int, packet string) (string, error) {
 // Resume makes one of gdb's motions. Going backwards, it passes the signal that the origin has just received.
 // With byLine, a step back into the lazy binder goes on to the call that led there.
 func (c *Cursor) Resume(motion rsp.Motion, origin *Position, byLine bool) error {
-	return c.here(func(e *engine) error {
-		if motion.Packet != "bs" || !byLine {
+	return c.here(func(e *engine) (err error) {
+		if motion.Traps, err = e.narrowed(&c.intent, motion, origin); err != nil {
+			return err
+		} else if motion.Packet != "bs" || (!byLine && !c.intent.OverCalls) {
 			return e.resume(motion, origin)
 		}
 		from, err := e.Registers()
 		if err == nil {
 			err = e.resume(motion, origin)
 		}
-		if err == nil {
+		skipped := false
+		if err == nil && c.intent.OverCalls && e.log != nil {
+			skipped, err = e.skipCall(motion, from)
+		}
+		if err == nil && byLine && !skipped {
 			err = e.skipLazyBinding(motion, from[rsp.RIP])
 		}
 		return err

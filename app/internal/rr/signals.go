@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/rrtrace"
 )
 
@@ -49,6 +50,7 @@ func (e *engine) passable() string {
 type arrival struct {
 	event  int64
 	signal string
+	in     moment.Moment // only its thread, ticks and pc
 }
 
 // arrivals returns the events at which a motion stops for a signal.
@@ -79,7 +81,7 @@ func (t Target) signals() ([]arrival, error) {
 			break
 		}
 		if frame.Kind == rrtrace.Signal && t.ThreadNumber(frame.Tid) != 0 {
-			signals = append(signals, arrival{frame.Event, gdbSignal(frame.Signal.Number)})
+			signals = append(signals, arrival{frame.Event, gdbSignal(frame.Signal.Number), moment.Moment{Tid: frame.Tid, Ticks: frame.Ticks, PC: frame.Regs.PC}})
 		}
 	}
 	return signals, nil
@@ -94,9 +96,14 @@ func (e *engine) nextArrival(passing string, from int64) (int64, error) {
 	return math.MaxInt64, err
 }
 
-// lastArrival returns the last such event up to one, or 0.
-func (e *engine) lastArrival(passing string, upTo int64) (int64, error) {
+// lastArrival returns the last such event before a position, or 0. It passes a signal that has just come there.
+func (e *engine) lastArrival(passing string, here Position) (int64, error) {
 	events, err := e.arrivals(passing)
+	upTo := here.Event
+	at := moment.Moment{Tid: here.Tid, Ticks: here.Ticks, PC: here.PC}
+	if !here.End && slices.ContainsFunc(e.signals, func(a arrival) bool { return a.event == here.Event && a.in == at }) {
+		upTo--
+	}
 	if i, _ := slices.BinarySearch(events, upTo+1); i > 0 {
 		return events[i-1], err
 	}

@@ -85,6 +85,19 @@ func (e *engine) takeOver(c *Cursor) (changed bool, err error) {
 // comeBack goes to where a cursor was when it lost the engine. An interrupt must not stop that.
 func (e *engine) comeBack(c *Cursor) error {
 	left := c.left
+	if err := e.unhalted(func() error { return e.Seek(left.here.Moment) }); err != nil {
+		return err
+	}
+	e.stop, e.backward, e.moves = left.stop, left.backward, left.moves
+	return nil
+}
+
+// unhalted does short work that neither an interrupt nor another cursor may break into.
+func (e *engine) unhalted(work func() error) error {
+	c := e.active
+	if c.returning {
+		return work()
+	}
 	c.returning = true
 	e.client.Proceed()
 	defer func() {
@@ -92,11 +105,7 @@ func (e *engine) comeBack(c *Cursor) error {
 			e.client.Halt()
 		}
 	}()
-	if err := e.Seek(left.here.Moment); err != nil {
-		return err
-	}
-	e.stop, e.backward, e.moves = left.stop, left.backward, left.moves
-	return nil
+	return work()
 }
 
 // interrupted returns an error once the active cursor has been halted.

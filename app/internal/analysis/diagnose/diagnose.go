@@ -132,6 +132,9 @@ func (e *examiner) examine() (err error) {
 		return err
 	}
 	e.Blamed = 0
+	if err := e.foldRecursion(); err != nil {
+		return err
+	}
 	if err := e.describeTest(); err != nil {
 		return err
 	}

@@ -25,6 +25,7 @@ type Diagnosis struct {
 	FaultAddress string          `json:"fault_address,omitempty"`
 	ExitCode     *int            `json:"exit_code,omitempty"`
 	analysis.Scene
+	Recursion      string             `json:"recursion,omitempty" jsonschema:"which frames of the stack repeat, and how often"`
 	Heap           string             `json:"heap,omitempty" jsonschema:"what happened to the heap block that held the bad value"`
 	Threads        []WaitingThread    `json:"threads,omitempty" jsonschema:"for a hang"`
 	MoreThreads    int                `json:"more_threads,omitempty" jsonschema:"how many were left out; threads_list has them all"`
