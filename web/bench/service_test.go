@@ -115,3 +115,8 @@ func verdict(met bool) string {
 	}
 	return "MISSED"
 }
+
+// restart starts another service on the data of one that has ended.
+func (s *service) restart() *service {
+	return &service{Process: webtest.StartProcess(s.b, s.Config), b: s.b, session: s.session}
+}
