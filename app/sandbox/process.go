@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -43,8 +44,7 @@ func (s *Sandbox) Start(spec Spec) (*Process, error) {
 	cmd.Env = []string{"PATH=/usr/bin"}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = spec.Stdin, spec.Stdout, spec.Stderr
 	cmd.ExtraFiles = slices.Concat(spec.Files, []*os.File{infoWriter}, files.pinned)
-	cmd.SysProcAttr = processAttributes(spec)
-	err = cmd.Start()
+	guard, err := startGuarded(cmd, spec)
 	_ = infoWriter.Close()
 	if err != nil {
 		return nil, fault.New(fault.Unavailable, "The sandbox cannot start: %v.", err).
@@ -61,6 +61,7 @@ func (s *Sandbox) Start(spec Spec) (*Process, error) {
 	safely.Go(func() {
 		defer close(p.done)
 		p.err = cmd.Wait()
+		guard.dismiss()
 		if p.init != nil {
 			_ = p.init.Kill() // in case bubblewrap alone was killed
 			p.releasing.Lock()
@@ -73,6 +74,21 @@ func (s *Sandbox) Start(spec Spec) (*Process, error) {
 	})
 	safely.Go(func() { p.watchMemory(s.cfg.MaxMemory) })
 	return p, nil
+}
+
+func startGuarded(bubblewrap *exec.Cmd, spec Spec) (*guard, error) {
+	g, err := startGuard()
+	if err != nil {
+		return nil, err
+	}
+	bubblewrap.Args = slices.Insert(bubblewrap.Args, 1, "--json-status-fd", strconv.Itoa(3+len(bubblewrap.ExtraFiles)))
+	bubblewrap.ExtraFiles = append(bubblewrap.ExtraFiles, g.status)
+	bubblewrap.SysProcAttr = processAttributes(spec, g.shell.Process.Pid)
+	if err := bubblewrap.Start(); err != nil {
+		g.dismiss()
+		return nil, err
+	}
+	return g, nil
 }
 
 // Signal sends a signal to the command.

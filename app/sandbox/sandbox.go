@@ -170,9 +170,9 @@ func (s *Sandbox) becomeUser() []string {
 	}
 }
 
-func processAttributes(spec Spec) *syscall.SysProcAttr {
-	// Its own group keeps a terminal's Ctrl-C away, so that the service can stop it in order.
-	attributes := &syscall.SysProcAttr{Setpgid: !spec.Terminal, Setsid: spec.Terminal, Setctty: spec.Terminal, Pdeathsig: syscall.SIGKILL}
+func processAttributes(spec Spec, group int) *syscall.SysProcAttr {
+	// Another group keeps a terminal's Ctrl-C away, so that the service can stop it in order.
+	attributes := &syscall.SysProcAttr{Setpgid: !spec.Terminal, Pgid: group, Setsid: spec.Terminal, Setctty: spec.Terminal, Pdeathsig: syscall.SIGKILL}
 	if os.Geteuid() == 0 {
 		attributes.Cloneflags = syscall.CLONE_NEWUSER
 		attributes.UidMappings = identityMap("/proc/self/uid_map")
