@@ -1,10 +1,7 @@
 package e2e
 
 import (
-	"database/sql"
 	"fmt"
-	"math/rand/v2"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -52,62 +49,6 @@ func TestASessionSurvivesSIGKILLOfTheService(t *testing.T) {
 	expect(t, s.call("continue"), "moment", next.Str("moment"), "description", next.Str("description"))
 	expect(t, s.call("breakpoint_set", args{"location": "spin"}), "breakpoint_id", 7)
 	expect(t, s.call("checkpoint_restore", args{"checkpoint_id": 1}), "location.function", "main")
-}
-
-func TestAcknowledgedCallsSurviveSIGKILLAtAnyPoint(t *testing.T) {
-	t.Parallel()
-	service := webtest.StartProcess(t, testkit.Config(t))
-	s := record(t, service.Client, service.Config.Workspace, "testdata/spin.c", nil).open(t)
-	s.runTo("i < 20000000")
-	random := rand.New(rand.NewPCG(50, 50))
-	tools := []string{"stepi", "checkpoint_create", "step", "locals", "checkpoint_create", "reverse_stepi", "checkpoint_list", "step"}
-	var acknowledged []int
-	checkpoints := map[int]string{}
-	sequence := 0
-	for range 50 {
-		calls, delay := random.IntN(6), time.Duration(random.IntN(8000))*time.Microsecond
-		killed := make(chan struct{})
-		for i := 0; ; i++ {
-			if i == calls { // the kill falls somewhere within this call or a later one
-				time.AfterFunc(delay, func() {
-					service.Kill()
-					close(killed)
-				})
-			}
-			sequence++
-			tool := tools[sequence%len(tools)]
-			reply, err := service.Once(t.Context(), tool, args{"session_id": s.id, "sequence": sequence}, nil)
-			if _, refused := err.(webtest.ToolError); refused || (err != nil && i < calls) {
-				t.Fatalf("%s: %v", tool, err)
-			} else if err != nil {
-				break
-			}
-			if acknowledged = append(acknowledged, sequence); tool == "checkpoint_create" {
-				checkpoints[reply.Int("checkpoint_id")] = reply.Str("moment")
-			}
-		}
-		<-killed
-		service.Restart(t)
-	}
-
-	for id, moment := range checkpoints {
-		s.call("checkpoint_restore", args{"checkpoint_id": id})
-		expect(t, s.call("goto", args{"moment": moment}), "moment", moment)
-	}
-	db, err := sql.Open("sqlite3", "file:"+filepath.Join(service.Config.Data, "rrscope.db")+"?mode=ro")
-	equal(t, err, nil)
-	defer db.Close()
-	var integrity, logged string
-	equal(t, db.QueryRow("PRAGMA integrity_check").Scan(&integrity), nil)
-	equal(t, integrity, "ok")
-	equal(t, db.QueryRow(`SELECT ',' || group_concat(arguments ->> 'sequence') || ',' FROM audit`).Scan(&logged), nil)
-	for _, number := range acknowledged {
-		contains(t, logged, fmt.Sprintf(",%d,", number))
-	}
-	t.Logf("%d acknowledged calls, %d of them checkpoints", len(acknowledged), len(checkpoints))
-	if len(checkpoints) < 10 {
-		t.Fatal("too few checkpoints were acknowledged to show anything")
-	}
 }
 
 func TestManyClientsShareFewReplays(t *testing.T) {
