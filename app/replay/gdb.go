@@ -3,7 +3,6 @@ package replay
 import (
 	"context"
 	"errors"
-	"maps"
 	"regexp"
 	"strconv"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/internal/gdb"
 	"github.com/rrscope/rrscope/app/internal/safely"
-	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/mi"
 )
 
@@ -42,8 +40,8 @@ func (r *Replay) review() {
 
 // send runs one MI command with the proxy serving gdb.
 func (r *Replay) send(ctx context.Context, operation string, args ...string) (mi.Reply, error) {
-	r.proxy.calls.Add(1)
-	defer r.proxy.calls.Add(1)
+	r.calls.Add(1)
+	defer r.calls.Add(1)
 	r.gdbTurn <- struct{}{}
 	var reply mi.Reply
 	var err error
@@ -57,12 +55,10 @@ func (r *Replay) send(ctx context.Context, operation string, args ...string) (mi
 	}
 	<-r.gdbTurn
 	if _, stopped := reply.Last("stopped"); stopped && err == nil {
-		// At a stop gdb takes out its breakpoints, but forgets those in libraries that it saw unloaded.
-		maps.DeleteFunc(r.proxy.traps, func(trap rsp.Trap, _ string) bool { return r.Unpatchable(trap.Address) })
+		r.proxy.Stopped()
 	}
 	if err == nil || errors.As(err, new(*mi.Error)) {
-		r.proxy.inCalls = 0
-		if lost := r.LeaveDiversion(); lost != nil {
+		if lost := r.proxy.EndCalls(); lost != nil {
 			err = lost
 		}
 	}
@@ -111,7 +107,7 @@ func (r *Replay) Move(ctx context.Context, byLine bool, operation string, args .
 	if err != nil {
 		return mi.Reply{}, r.failure(ctx, err)
 	}
-	r.proxy.byLine, r.proxy.origin, r.proxy.refused = byLine, &origin, false
+	r.proxy.BeginMotion(origin, byLine)
 	if err := r.ForgetHalt(); err != nil {
 		return mi.Reply{}, r.failure(ctx, err)
 	}
@@ -120,8 +116,8 @@ func (r *Replay) Move(ctx context.Context, byLine bool, operation string, args .
 	release()
 	if err == nil || errors.As(err, new(*mi.Error)) {
 		here, lost := r.Here()
-		told := r.proxy.held.stepper == 0 // if not, gdb was content with the step that it was told of
-		r.seen, r.proxy.held = seen{current: told, adopted: told, event: here.Event, moves: r.Moves()}, heldStop{}
+		told := r.proxy.EndMotion()
+		r.seen = seen{current: told, adopted: told, event: here.Event, moves: r.Moves()}
 		if told {
 			r.seen.tid = here.Tid
 		}
@@ -181,10 +177,10 @@ func (r *Replay) Adopt(ctx context.Context) error {
 
 // resumeInPlace has gdb insert its breakpoints, resume and see a stop, while rr stays where it is.
 func (r *Replay) resumeInPlace(ctx context.Context) error {
-	r.proxy.absorbing, r.proxy.refused = true, false
-	defer func() { r.proxy.absorbing, r.proxy.held = false, heldStop{} }()
-	_, err := r.timed(ctx, "-exec-continue")
-	return err
+	return r.proxy.InPlace(func() error {
+		_, err := r.timed(ctx, "-exec-continue")
+		return err
+	})
 }
 
 // WatchpointsFit reports whether the processor has room for gdb's watchpoints.
@@ -194,11 +190,11 @@ func (r *Replay) WatchpointsFit(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if err := r.resumeInPlace(ctx); err != nil && !r.proxy.refused {
+	if err := r.resumeInPlace(ctx); err != nil && !r.proxy.Refused() {
 		return false, err
 	}
 	_, err = r.Select(ctx, selection)
-	return !r.proxy.refused, err
+	return !r.proxy.Refused(), err
 }
 
 // runScript is the replay's gdb.Scripts.

@@ -15,6 +15,7 @@ import (
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/host"
 	"github.com/rrscope/rrscope/app/internal/gdb"
+	"github.com/rrscope/rrscope/app/internal/gdbproxy"
 	"github.com/rrscope/rrscope/app/internal/rr"
 	"github.com/rrscope/rrscope/app/sandbox"
 	"github.com/rrscope/rrscope/app/traces"
@@ -141,6 +142,7 @@ func (r *Replay) attach(ctx context.Context, opening *rr.Opening, handover *os.F
 		return err
 	}
 	r.own(listener)
+	r.proxy = gdbproxy.New(r.Target, r.Cursor)
 	go r.serveGDB(listener)
 	if _, err = r.send(ctx, "-target-select extended-remote /tmp/rr.sock"); err != nil {
 		return err
@@ -149,7 +151,7 @@ func (r *Replay) attach(ctx context.Context, opening *rr.Opening, handover *os.F
 	if err := r.resumeInPlace(ctx); err != nil {
 		return err
 	}
-	r.loaderTraps = r.proxy.inserted
+	r.loaderTraps = r.proxy.Inserted()
 	return r.SetLoaderTraps(r.loaderTraps)
 }
 

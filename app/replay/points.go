@@ -46,7 +46,7 @@ func (r *Replay) Sites(ctx context.Context, number int) (Sites, error) {
 	sites := Sites{Hits: rsp.Traps{}, Libraries: maps.Clone(r.loaderTraps)}
 	for _, address := range addresses {
 		trap := rsp.At(address)
-		sites.Hits[trap] = r.proxy.inserted[trap]
+		sites.Hits[trap] = r.proxy.Inserted()[trap]
 		delete(sites.Libraries, trap)
 	}
 	return sites, err

@@ -1,7 +1,7 @@
 // Package replay joins a gdb to a cursor of an rr.
 //
 // The service sits on the wire between the two. gdb supplies symbols, values and
-// stepping by lines; its packets pass through proxy.go. Seeks and searches move
+// stepping by lines; its packets pass through gdbproxy. Seeks and searches move
 // the cursor directly, which is exact and many times faster, and gdb is told afterwards (gdb.go).
 package replay
 
@@ -18,6 +18,7 @@ import (
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/internal/gdb"
+	"github.com/rrscope/rrscope/app/internal/gdbproxy"
 	"github.com/rrscope/rrscope/app/internal/rr"
 	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/rsp"
@@ -45,7 +46,8 @@ type Replay struct {
 	// gdbTurn holds a token while a gdb command is under way. The proxy takes it
 	// for each packet, so it never runs beside the methods that drive rr.
 	gdbTurn chan struct{}
-	proxy   proxy
+	proxy   *gdbproxy.Proxy
+	calls   atomic.Int64 // rises when a gdb command starts or ends, so it is odd during one
 
 	seen        seen      // what gdb believes
 	guards      int       // how many calls of guard are open: a halt lasts until the outermost ends
@@ -138,12 +140,12 @@ func (r *Replay) guard(ctx context.Context) (release func()) {
 
 // nudge interrupts a gdb that is busy by itself: in a long search, a script or a shell command.
 func (r *Replay) nudge() {
-	call := r.proxy.calls.Load()
+	call := r.calls.Load()
 	if call%2 == 0 {
 		return // not from send, so the replay is still starting: it has no rr yet, and Launch closes it
 	}
 	time.AfterFunc(nudgeAfter, safely.Func(func() {
-		if r.proxy.calls.Load() == call && !r.Running() {
+		if r.calls.Load() == call && !r.Running() {
 			r.process.Signal(syscall.SIGINT)
 		}
 	}))

@@ -7,6 +7,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/gdbproxy"
+	"github.com/rrscope/rrscope/app/internal/safely"
+	"github.com/rrscope/rrscope/app/rsp"
 	"github.com/rrscope/rrscope/mi"
 )
 
@@ -31,6 +35,40 @@ func receiveSocket(handover *os.File) (fromGDB *os.File, err error) {
 		return nil, errors.Join(mi.ErrClosed, err)
 	}
 	return os.NewFile(uintptr(fds[0]), "gdb"), nil
+}
+
+// serveGDB answers gdb's packets until either side is gone.
+func (r *Replay) serveGDB(listener net.Listener) {
+	defer fault.Recover(nil)
+	defer r.Close()
+	socket, err := accept(listener)
+	if err != nil {
+		return
+	}
+	r.own(socket)
+	for link := gdbproxy.NewLink(socket); ; {
+		packet, err := link.Next()
+		if err != nil {
+			return
+		}
+		if packet == rsp.Break {
+			continue // it came too late: interrupts go straight to rr
+		}
+		select {
+		case <-r.gdbTurn:
+		case <-r.closed:
+			return
+		}
+		var reply string
+		err = safely.Do(func() (err error) { // send waits for the turn, even after a panic
+			reply, err = r.proxy.Answer(packet)
+			return err
+		})
+		r.gdbTurn <- struct{}{}
+		if err != nil || link.Write(reply) != nil {
+			return
+		}
+	}
 }
 
 // accept waits for gdb's connection.

@@ -1,4 +1,4 @@
-package replay
+package gdbproxy
 
 import (
 	"bytes"
@@ -24,7 +24,7 @@ type syscallCatch struct {
 }
 
 // set takes the argument of QCatchSyscalls: "0", "1" or "1;NUMBER;...".
-func (c *syscallCatch) set(target Target, request string) error {
+func (c *syscallCatch) set(target rr.Target, request string) error {
 	if request == c.request {
 		return nil
 	}
@@ -61,45 +61,45 @@ func (c *syscallCatch) set(target Target, request string) error {
 func (c *syscallCatch) wants(number uint64) bool { return c.numbers == nil || c.numbers[number] }
 
 // resumeCatching is resume that stops just before a wanted system call, and passes the others made at the same places.
-func (r *Replay) resumeCatching(motion rsp.Motion) (string, error) {
+func (p *Proxy) resumeCatching(motion rsp.Motion) (string, error) {
 	stepping := motion.Packet == "bs" || strings.HasPrefix(strings.ToLower(motion.Packet), "vcont;s")
 	if stepping {
-		motion.Traps = r.proxy.traps
-		err := r.Resume(motion, r.proxy.origin, false)
-		return r.Stop().Packet, err
+		motion.Traps = p.traps
+		err := p.cursor.Resume(motion, p.origin, false)
+		return p.cursor.Stop().Packet, err
 	}
 	for {
-		if err := r.resumePastSite(motion); err != nil || !r.Stop().Breakpoint {
-			return r.Stop().Packet, err
+		if err := p.resumePastSite(motion); err != nil || !p.cursor.Stop().Breakpoint {
+			return p.cursor.Stop().Packet, err
 		}
-		regs, err := r.Registers()
-		if _, forGDB := r.proxy.traps[rsp.At(regs[rsp.RIP])]; err != nil || forGDB {
-			return r.Stop().Packet, err
+		regs, err := p.cursor.Registers()
+		if _, forGDB := p.traps[rsp.At(regs[rsp.RIP])]; err != nil || forGDB {
+			return p.cursor.Stop().Packet, err
 		}
-		if direct, err := r.Read(regs[rsp.RIP], rr.SyscallSize); err != nil {
-			return r.Stop().Packet, err
-		} else if regs[rsp.RIP] != r.proxy.syscalls.hook && !bytes.Equal(direct, rr.SyscallInstruction) {
+		if direct, err := p.cursor.Read(regs[rsp.RIP], rr.SyscallSize); err != nil {
+			return p.cursor.Stop().Packet, err
+		} else if regs[rsp.RIP] != p.syscalls.hook && !bytes.Equal(direct, rr.SyscallInstruction) {
 			continue // rr has since turned this site into a jump to the buffer
 		}
-		if r.proxy.syscalls.wants(regs[rsp.RAX]) {
-			return fmt.Sprintf("T05syscall_entry:%x;thread:%s;", regs[rsp.RAX], r.ThreadID(r.Stop().Tid)), nil
+		if p.syscalls.wants(regs[rsp.RAX]) {
+			return fmt.Sprintf("T05syscall_entry:%x;thread:%s;", regs[rsp.RAX], p.cursor.ThreadID(p.cursor.Stop().Tid)), nil
 		}
 	}
 }
 
 // resumePastSite first steps off a site's breakpoint. gdb would, if it knew of it.
-func (r *Replay) resumePastSite(motion rsp.Motion) error {
-	regs, err := r.Registers()
+func (p *Proxy) resumePastSite(motion rsp.Motion) error {
+	regs, err := p.cursor.Registers()
 	if err != nil {
 		return err
 	}
 	site := rsp.At(regs[rsp.RIP])
-	if _, on := r.proxy.syscalls.sites[site]; on && motion.Packet != "bc" {
-		step := rsp.Motion{Packet: "vCont;s:" + r.ThreadID(-1), Traps: maps.Clone(motion.Traps), Passing: motion.Passing}
+	if _, on := p.syscalls.sites[site]; on && motion.Packet != "bc" {
+		step := rsp.Motion{Packet: "vCont;s:" + p.cursor.ThreadID(-1), Traps: maps.Clone(motion.Traps), Passing: motion.Passing}
 		delete(step.Traps, site)
-		if err := r.Resume(step, nil, false); err != nil || rr.Eventful(r.Stop()) {
+		if err := p.cursor.Resume(step, nil, false); err != nil || rr.Eventful(p.cursor.Stop()) {
 			return err
 		}
 	}
-	return r.Resume(motion, r.proxy.origin, false)
+	return p.cursor.Resume(motion, p.origin, false)
 }

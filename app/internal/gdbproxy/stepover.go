@@ -1,4 +1,4 @@
-package replay
+package gdbproxy
 
 import (
 	"encoding/binary"
@@ -19,7 +19,7 @@ type heldStop struct {
 }
 
 // soloThread returns the one thread that a resumption is for, or 0 if it is for all.
-func (p *proxy) soloThread(packet string) int {
+func (p *Proxy) soloThread(packet string) int {
 	threads := p.threads
 	if actions, forward := strings.CutPrefix(packet, "vCont;"); forward {
 		_, threads, _ = strings.Cut(actions, ":")
@@ -31,25 +31,24 @@ func (p *proxy) soloThread(packet string) int {
 }
 
 // deliver returns the stop to tell gdb of, in answer to a resumption.
-func (r *Replay) deliver(stop, resumption string) string {
-	p := &r.proxy
+func (p *Proxy) deliver(stop, resumption string) string {
 	solo := p.soloThread(resumption)
-	if solo == 0 || r.Stop().Start || (solo == r.Stop().Tid && !p.absorbing) {
-		p.held, p.thread = heldStop{}, r.Stop().Tid
+	if solo == 0 || p.cursor.Stop().Start || (solo == p.cursor.Stop().Tid && !p.absorbing) {
+		p.held, p.thread = heldStop{}, p.cursor.Stop().Tid
 		return stop
 	}
 	p.held, p.thread = heldStop{stop, solo}, solo
-	return "T05thread:" + r.ThreadID(solo) + ";"
+	return "T05thread:" + p.cursor.ThreadID(solo) + ";"
 }
 
 // pretendStepped returns the stepper's registers with a program counter that is at no breakpoint.
-func (r *Replay) pretendStepped() (string, error) {
-	packet, err := r.Pass(r.proxy.held.stepper, "g")
+func (p *Proxy) pretendStepped() (string, error) {
+	packet, err := p.cursor.Pass(p.held.stepper, "g")
 	if err != nil {
 		return "", err
 	}
 	if strings.HasPrefix(packet, "E") { // it does not exist at the place that was jumped to
-		if packet, err = r.Pass(r.Stop().Tid, "g"); err != nil {
+		if packet, err = p.cursor.Pass(p.cursor.Stop().Tid, "g"); err != nil {
 			return "", err
 		}
 	}
@@ -58,7 +57,7 @@ func (r *Replay) pretendStepped() (string, error) {
 		return "", err
 	}
 	pc := regs[rsp.RIP] + 1
-	for _, taken := r.proxy.traps[rsp.At(pc)]; taken; _, taken = r.proxy.traps[rsp.At(pc)] {
+	for _, taken := p.traps[rsp.At(pc)]; taken; _, taken = p.traps[rsp.At(pc)] {
 		pc++
 	}
 	const at = int(rsp.RIP) * 16
