@@ -24,6 +24,7 @@ var phrases = map[string]phrase{
 	"value_history": {"Listed the writes to", "expression", total("write")},
 	"allocation":    {"Followed the heap block of", "expression", blockState},
 	"calls":         {"Listed the hits of", "location", total("hit")},
+	"why":           {"Asked why", "location", says("%s", "summary")},
 	"call_trace":    {"Traced the current call", "", callEnding},
 	"output":        {"Read the output", "pattern", total("line")},
 	"note":          {"Wrote a note", "", nil},

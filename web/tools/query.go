@@ -24,6 +24,9 @@ func queryTools(a *app.App) []Tool {
 		declare(About{Name: "calls", Core: true, ReadOnly: true, Description: "Print debugging with no rebuild: list every hit of a function or " +
 			"line in the session's process, with its arguments, any expressions in `print`, and a moment for goto. " +
 			"Narrow it with `condition`. The session does not move."}, q.Calls),
+		declare(About{Name: "why", Core: true, ReadOnly: true, Description: "Find why a line ran, or why it never did. Returns the branches " +
+			"that decided it, nearest first and up through the callers, each with the way it went, its operands' values and a moment. " +
+			"If the line's function was never called, it goes on to the branch that skipped the call. The session does not move."}, q.Why),
 		declare(About{Name: "call_trace", Core: true, ReadOnly: true, Description: "Show the selected frame's call from entry to return in one " +
 			"reply: each line that ran, the locals that it changed, and the return value, with long loops folded. " +
 			"Use it instead of many calls of next. The session does not move."}, q.CallTrace),

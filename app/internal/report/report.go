@@ -153,6 +153,8 @@ func (m *writeUp) evidence(e store.Evidence) error {
 		return section(e, m.allocation)
 	case "value_history":
 		return section(e, m.history)
+	case "why":
+		return section(e, m.why)
 	case "calls":
 		return section(e, m.calls)
 	}

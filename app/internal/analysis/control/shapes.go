@@ -51,11 +51,12 @@ type Decision struct {
 // Why is why a line ran, or did not.
 type Why struct {
 	view.Site
-	Ran       bool       `json:"ran"`
-	Moment    string     `json:"moment,omitempty" jsonschema:"the run of it that is explained"`
-	Summary   string     `json:"summary"`
-	Decisions []Decision `json:"decisions" jsonschema:"nearest first. If it did not run, the first turned away from it, and the rest led to the first"`
-	// Uncalled is set if it did not run.
-	Uncalled []view.Site `json:"uncalled,omitempty" jsonschema:"the calls that would have led to its function, and never ran either"`
-	Next     *view.Call  `json:"next,omitempty"`
+	Ran       bool        `json:"ran"`
+	Moment    string      `json:"moment,omitempty" jsonschema:"the run of it that is explained"`
+	Summary   string      `json:"summary"`
+	Decisions []Decision  `json:"decisions" jsonschema:"nearest first. If it did not run, the first turned away from it, and the rest led to the first"`
+	Others    []Decision  `json:"others,omitempty" jsonschema:"branches that turned away from it in other callers"`
+	Uncalled  []view.Site `json:"uncalled,omitempty" jsonschema:"the calls that would have led to its function, and never ran either"`
+	Caveat    string      `json:"caveat,omitempty"`
+	Next      *view.Call  `json:"next,omitempty"`
 }

@@ -87,7 +87,9 @@ func (f *Function) LinesAfter(line Row, from *flow.Block) (lines []Row) {
 	queue := []*flow.Block{from}
 	for i := 0; i < len(queue); i++ {
 		at := slices.IndexFunc(queue[i].Code, func(in x86.Instruction) bool {
-			return f.StartsStatement(in.Address) && !f.RowAt(in.Address).SameLine(line)
+			row := f.RowAt(in.Address)
+			// A compiler may put off the prologue until a path needs it.
+			return f.StartsStatement(in.Address) && !row.SameLine(line) && (row.Scope != 0 || row.Line != f.Scopes[0].Line)
 		})
 		if at >= 0 {
 			lines = append(lines, f.RowAt(queue[i].Code[at].Address))

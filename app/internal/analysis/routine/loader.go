@@ -1,9 +1,11 @@
 package routine
 
 import (
+	"path"
 	"regexp"
 	"slices"
 
+	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/internal/analysis"
 	"github.com/rrscope/rrscope/app/internal/flow"
 	"github.com/rrscope/rrscope/app/internal/gdb"
@@ -138,7 +140,7 @@ type Stack struct {
 	calls  []running
 }
 
-// Running returns the selected thread's calls, from a level outwards over at most count frames.
+// Running returns the selected thread's calls from a level outwards, at most count.
 func (l *Loader) Running(level, count int) (Stack, error) {
 	calls, err := gdb.Run[[]running](l.Ctx, l.Scripts, "routines.running", map[string]int{"first": level, "count": count})
 	return Stack{l, calls}, err
@@ -167,10 +169,35 @@ type Line struct {
 
 // LineOf resolves a location as gdb takes it. Unlike a breakpoint, it does not move on from a line with no code.
 func (l *Loader) LineOf(location string) (Line, error) {
-	return gdb.Run[Line](l.Ctx, l.Scripts, "routines.line_of", map[string]string{"location": location})
+	line, err := gdb.Run[Line](l.Ctx, l.Scripts, "routines.line_of", map[string]string{"location": location})
+	switch {
+	case err != nil || len(line.Addresses) > 0:
+		return line, err
+	case line.Nearest == 0:
+		return line, fault.New(fault.Invalid, "%.200q has no code, nor have the lines near it.", location).Then("See the file with source_list.")
+	}
+	return line, fault.New(fault.Invalid, "Line %d of %s has no code: it is blank, a comment or a declaration, or the compiler removed it.", line.Line, path.Base(line.File)).
+		Then("The nearest line that has is %d.", line.Nearest)
 }
 
 // References returns an address within each instruction of the user's code that may call a function or take its address.
 func (l *Loader) References(entry uint64) ([]uint64, error) {
 	return gdb.Run[[]uint64](l.Ctx, l.Scripts, "routines.references", map[string]uint64{"entry": entry})
+}
+
+// CallAt returns the call that a frame of the selected thread is part of. It must have debug info.
+func (l *Loader) CallAt(level int) (frame Frame, err error) {
+	stack, err := l.Running(level, 1)
+	if err == nil && stack.Len() > 0 {
+		frame, err = stack.Frame(0)
+	}
+	if err != nil || (frame.Function != nil && frame.Name() != "") {
+		return frame, err
+	}
+	selected, err := l.Selected(l.Ctx)
+	if err != nil {
+		return frame, err
+	}
+	return frame, fault.New(fault.Invalid, "There is no debug info for %s, so its lines are unknown.", selected.Place()).
+		Then("Select a frame of your own code with frame_select, or give its frame_num.")
 }

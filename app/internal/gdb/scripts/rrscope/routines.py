@@ -1,6 +1,7 @@
 """Which source a function's instructions came from, and which calls are running."""
 
 import collections
+import contextlib
 import functools
 import itertools
 import os
@@ -11,6 +12,9 @@ from typing import NamedTuple, TypedDict
 import gdb
 
 from . import calls, code, frames, goroutines
+
+# How many lines away code is looked for.
+NEAR = 20
 
 
 class Scope(TypedDict):
@@ -125,6 +129,11 @@ class Lister:
             winner = votes[row["file"], row["line"]].most_common(1)[0][0]
             if min(winner, row["scope"]) >= 0 and scopes[winner]["function"] != scopes[row["scope"]]["function"]:
                 row["scope"] = winner
+        # Nor is a line above the real function's declaration its own.
+        for row in rows:
+            inlined = [other for other in rows if other["scope"] > 0 and other["file"] == row["file"]] if row["scope"] == 0 else []
+            if inlined and row["file"] == scopes[0]["file"] and 0 < row["line"] < scopes[0]["line"]:
+                row["scope"] = min((abs(other["line"] - row["line"]), other["scope"]) for other in inlined)[1]
 
     def find_statements(self, addresses: list[int]) -> None:
         """A line none of whose instructions starts a statement, as when all of it is inlined library code, starts at each of its runs."""
@@ -161,9 +170,9 @@ def running(first: int, count: int) -> list[Running]:
     found: list[Running] = []
     owner: tuple[int, int] | None = None
     level, user = first, False
-    for frame in itertools.islice(frames.walk(), first, first + count):
+    for frame in itertools.islice(frames.walk(), first, None):
         described = frames.describe(frame)
-        if described["signal"]:
+        if described["signal"] or len(found) == count:
             break
         user = user or described["user"]
         if frame.type() == gdb.INLINE_FRAME:
@@ -189,20 +198,33 @@ def has_called(frame: gdb.Frame) -> bool:
 
 def line_of(location: str) -> Line:
     """The statements of a line, or the entries of a function, whose line is then 0."""
-    rest, places = gdb.decode_line(location)
+    numbered = re.fullmatch(r"((?:.*[^:]:)?)\s*(\d+)", location)
+    try:
+        rest, places = gdb.decode_line(location)
+    except gdb.error as error:
+        if not numbered or not str(error).startswith(("No compiled code", "No line", "Line ")):
+            raise
+        return Line(file=numbered[1].removesuffix(":"), line=int(numbered[2]), nearest=nearest_code(numbered[1], int(numbered[2])), addresses=[])
     if rest or not places:
         raise ValueError(f"{location} is not one location.")
-    if not re.fullmatch(r"(.*[^:]:)?\d+", location):
+    if not numbered:
         blocks = [(place.pc, links_at(place.pc)) for place in places if place.pc]
         exact = location.startswith("*")
         entries = {pc if exact or len(links) != 1 else code.extent(pc)[0][0] for pc, links in blocks}
         return Line(file=path_of(places[0].symtab), line=0, nearest=0, addresses=sorted(entries))
-    line = int(location.rpartition(":")[2])
+    line = int(numbered[2])
     tables = [place.symtab.linetable() for place in places if place.symtab]
     addresses = {entry.pc for table in tables for entry in table.line(line) or () if code.function_block(entry.pc)}
     others = [] if addresses else [number for table in tables for number in table.source_lines()]
     nearest = min(others, key=lambda number: (abs(number - line), -number), default=0)
     return Line(file=path_of(places[0].symtab), line=line, nearest=nearest, addresses=sorted(addresses))
+
+
+def nearest_code(prefix: str, line: int) -> int:
+    for number in sorted(range(max(1, line - NEAR), line + NEAR), key=lambda number: abs(number - line)):
+        with contextlib.suppress(gdb.error):
+            return (gdb.decode_line(f"{prefix}{number}")[1] or ())[0].line
+    return 0
 
 
 def references(entry: int) -> list[int]:
@@ -214,7 +236,7 @@ def references(entry: int) -> list[int]:
         for start, end, kind, file in sections
         if "system-supplied" not in file and not frames.RUNTIME_LIBRARY.match(frames.library_at(int(start, 16)))
     ]
-    targets = {entry, *(place.pc for place in stubs_of(name))}
+    targets = {entry, *code.functions([f"{name}@plt"] if name and "'" not in name else []).values()}
     for start, kind, raw in contents:
         if kind == ".got":
             targets |= {start + slot.start() for slot in re.finditer(re.escape(struct.pack("<Q", entry)), raw)}
@@ -224,10 +246,3 @@ def references(entry: int) -> list[int]:
             if start + use.end() + 4 + struct.unpack_from("<i", raw, use.end())[0] in targets:
                 found.append(start + use.start())
     return [address for address in found if any(is_user(path_of(link.symtab), frames.library_at(address)) for link in links_at(address))]
-
-
-def stubs_of(name: str) -> list[gdb.Symtab_and_line]:
-    try:
-        return list(gdb.decode_line(f"*'{name}@plt'")[1] or ()) if name and "'" not in name else []
-    except gdb.error:
-        return []

@@ -1,0 +1,19 @@
+package query
+
+import (
+	"context"
+
+	"github.com/rrscope/rrscope/app/internal/analysis/control"
+)
+
+// The request and its answer.
+type (
+	WhyRequest = control.WhyRequest
+	Why        = control.Why
+	Decision   = control.Decision
+)
+
+// Why explains why a line ran, or never did.
+func (s *Service) Why(ctx context.Context, request WhyRequest) (Why, error) {
+	return control.Ask(ctx, s.desk, request)
+}
