@@ -74,10 +74,10 @@ func (a *App) start(ctx context.Context) (err error) {
 
 // forget drops what was derived from a deleted trace. Its sessions stay, as history.
 func (a *App) forget(trace *traces.Trace) {
-	a.replays.DropTrace(trace)
-	if err := a.Store.DeleteAnswers(context.Background(), trace.ID); err != nil {
+	if err := a.Queries.Forget(context.Background(), trace.ID); err != nil {
 		slog.Error("cannot delete the stored answers of a trace", "trace", trace.Name, "error", err)
 	}
+	a.replays.DropTrace(trace)
 }
 
 // Close stops every process that the appliance started.

@@ -32,7 +32,7 @@ func New(db *store.Store, library *traces.Library, pool *replay.Pool, sessions *
 	return s
 }
 
-// Close stops the scans that are running ahead, and waits for them.
+// Close stops the searches that are running.
 func (s *Service) Close() {
 	s.end()
 	s.preparing.Wait()
@@ -46,6 +46,11 @@ func (s *Service) Prepare(name string) {
 			_ = diagnose.Prepare(s.lifetime, s.desk, trace) // the first question meets the same error
 		}
 	}))
+}
+
+// Forget stops the queries of a trace, and deletes its stored answers.
+func (s *Service) Forget(ctx context.Context, traceID string) error {
+	return s.desk.Answers.Forget(ctx, traceID)
 }
 
 // What the queries have in common.

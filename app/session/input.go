@@ -50,8 +50,9 @@ func nesting(text string) (deepest int) {
 
 var (
 	// A variant of a Rust enum, such as Kind::Named, is a literal too.
-	literals  = regexp.MustCompile(`\b[A-Z]\w*::[A-Z]\w*|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'`)
-	callSites = regexp.MustCompile(`[$\w]+\s*\(`)
+	literals   = regexp.MustCompile(`\b[A-Z]\w*::[A-Z]\w*|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'`)
+	assignment = regexp.MustCompile(`(^|[^=!<>]|<<|>>)=($|[^=])`)
+	callSites  = regexp.MustCompile(`[$\w]+\s*\(`)
 	// These are answered from memory: operators, Go's and Rust's own words, and the methods in the scripts' operations.py.
 	notCalls = strings.Fields(`sizeof alignof _Alignof typeof decltype len cap string Some Ok Err
 		size length capacity empty is_empty front back first last at get count contains contains_key starts_with ends_with data c_str
@@ -65,6 +66,9 @@ func Condition(text string) (string, error) {
 		return "", nil
 	}
 	text, err := Line("condition", text)
+	if assignment.MatchString(literals.ReplaceAllString(text, `""`)) {
+		return "", fault.New(fault.Invalid, "A condition cannot assign (%s).", text).Then("To compare, write ==.")
+	}
 	for _, site := range callSites.FindAllString(literals.ReplaceAllString(text, `""`), -1) {
 		if name := strings.TrimRight(site, "( \t"); name[0] != '$' && !slices.Contains(notCalls, name) {
 			return "", fault.New(fault.Invalid, "A condition cannot call a function (%s).", name).

@@ -30,7 +30,7 @@ type Desk struct {
 
 // New returns a desk.
 func New(db *store.Store, library *traces.Library, pool *replay.Pool, sessions *session.Manager, sources *source.Finder) *Desk {
-	return &Desk{Store: db, Traces: library, pool: pool, Sessions: sessions, Sources: sources, Answers: answers.NewKeeper(db, library, sessions, sources)}
+	return &Desk{Store: db, Traces: library, pool: pool, Sessions: sessions, Sources: sources, Answers: answers.NewKeeper(db, library, sources)}
 }
 
 // Standpoint is where a session stands, for the length of one query.
@@ -106,9 +106,6 @@ func (s *Desk) Drive(ctx context.Context, target replay.Target, work func(*Probe
 		return err
 	}
 	defer lease.Release()
-	if yield := answers.YieldOf(ctx); yield != nil {
-		lease.OnPressure(yield)
-	}
 	return lease.Drive(ctx, func() error {
 		return work(&Probe{Replay: lease.Replay, Ctx: ctx, Sources: s.Sources.For(target.Trace)})
 	})

@@ -3,6 +3,7 @@ package analysis
 import (
 	"maps"
 
+	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/rrtrace"
 	"github.com/rrscope/rrscope/app/rsp"
@@ -68,6 +69,14 @@ func (r *Probe) GoToFork(l Leg) error {
 	}
 	_, err := r.SeekEvent(l.Until - 1)
 	return err
+}
+
+// ForkMoment is GoToFork, and returns that moment.
+func (r *Probe) ForkMoment(l Leg) (moment.Moment, error) {
+	if err := r.GoToFork(l); err != nil {
+		return moment.Moment{}, err
+	}
+	return r.Now()
 }
 
 // GoroutineRegister is r14, where Go keeps the running goroutine.

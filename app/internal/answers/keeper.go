@@ -6,28 +6,33 @@ import (
 	"encoding/json"
 	"sync"
 
-	"github.com/rrscope/rrscope/app/session"
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/source"
 	"github.com/rrscope/rrscope/app/traces"
 	"github.com/rrscope/rrscope/app/view"
 	"github.com/rrscope/rrscope/store"
 )
 
-// Keeper stores answers, and runs the scans that make long ones. It is safe for concurrent use.
-type Keeper struct {
-	store    *store.Store
-	traces   *traces.Library
-	sessions *session.Manager
-	sources  *source.Finder
+// keptListings is how many long answers stay in memory.
+const keptListings = 16
 
-	mu      sync.Mutex
-	scans   map[question]*Scan
-	running sync.WaitGroup
+// Keeper stores answers. It is safe for concurrent use.
+type Keeper struct {
+	store   *store.Store
+	traces  *traces.Library
+	sources *source.Finder
+
+	mu       sync.Mutex
+	listings *simplelru.LRU[question, anyListing]
+	working  map[*context.CancelCauseFunc]string // the ids of the traces that answers are being worked out for
 }
 
 // NewKeeper returns a keeper.
-func NewKeeper(db *store.Store, library *traces.Library, sessions *session.Manager, sources *source.Finder) *Keeper {
-	return &Keeper{store: db, traces: library, sessions: sessions, sources: sources, scans: map[question]*Scan{}}
+func NewKeeper(db *store.Store, library *traces.Library, sources *source.Finder) *Keeper {
+	listings, _ := simplelru.NewLRU[question, anyListing](keptListings, nil) // only a size under 1 fails
+	return &Keeper{store: db, traces: library, sources: sources, listings: listings, working: map[*context.CancelCauseFunc]string{}}
 }
 
 // question is the key of a stored answer.
@@ -37,7 +42,7 @@ type question struct {
 }
 
 // answerFormat is part of every key. Raise it when answers improve or change shape, and old ones are worked out again.
-const answerFormat = "3"
+const answerFormat = "4"
 
 func Ask[Terms any](traceID, tool string, terms Terms) question {
 	encoded, _ := json.Marshal(terms) // only strings and numbers
@@ -53,18 +58,55 @@ func Keep[T any](ctx context.Context, s *Keeper, sessionID, tool, subject string
 	return s.store.AddEvidence(context.WithoutCancel(ctx), sessionID, store.Evidence{Tool: tool, Subject: subject, Body: string(encoded)})
 }
 
-// Close stops the scans that are running ahead, and waits for them.
-func (s *Keeper) Close() {
+// begin returns a context that ends if a trace is deleted.
+func (s *Keeper) begin(ctx context.Context, traceID string) (_ context.Context, end func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
 	s.mu.Lock()
-	for _, running := range s.scans {
-		running.cancel(context.Canceled)
+	defer s.mu.Unlock()
+	s.working[&cancel] = traceID
+	return ctx, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.working, &cancel)
+		cancel(nil)
 	}
-	s.mu.Unlock()
-	s.running.Wait()
 }
 
-// YieldOf returns how to pause the scan that ctx belongs to, or nil.
-func YieldOf(ctx context.Context) func() {
-	yield, _ := ctx.Value(yieldKey{}).(func())
-	return yield
+// save stores an answer, unless its work was cut short. The lock keeps it from following Forget.
+func (s *Keeper) save(ctx context.Context, q question, encoded []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // the caller still has the answer
+	}
+	return s.store.ExtendAnswer(context.WithoutCancel(ctx), q.traceID, q.text, string(encoded), true, 0, nil)
+}
+
+// errDeleted ends the work on a trace that is deleted.
+var errDeleted = fault.New(fault.Conflict, "The trace was deleted before the call had a result.")
+
+// Forget stops the searches of a trace, and then deletes its answers.
+func (s *Keeper) Forget(ctx context.Context, traceID string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for cancel, id := range s.working {
+		if id == traceID {
+			(*cancel)(errDeleted)
+		}
+	}
+	for _, q := range s.listings.Keys() {
+		if q.traceID == traceID {
+			s.listings.Remove(q)
+		}
+	}
+	return s.store.DeleteAnswers(ctx, traceID)
+}
+
+// Close stops all searches.
+func (s *Keeper) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for cancel := range s.working {
+		(*cancel)(context.Canceled)
+	}
 }

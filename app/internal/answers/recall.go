@@ -18,6 +18,12 @@ type remembered[T any] struct {
 // Recall returns a stored answer, or works it out and stores it. One that was made from a missing
 // or doubtful source file lasts only while that file stays as it was.
 func Recall[T any](ctx context.Context, s *Keeper, q question, work func() (T, error)) (T, error) {
+	ctx, end := s.begin(ctx, q.traceID)
+	defer end()
+	return recall(ctx, s, q, work, func(T) bool { return true })
+}
+
+func recall[T any](ctx context.Context, s *Keeper, q question, work func() (T, error), isWhole func(T) bool) (T, error) {
 	var known remembered[T]
 	stored, err := s.store.Answer(ctx, q.traceID, q.text)
 	if err == nil {
@@ -28,21 +34,23 @@ func Recall[T any](ctx context.Context, s *Keeper, q question, work func() (T, e
 	}
 	sources := s.sources.For(s.traces.Opened(q.traceID))
 	if err != nil || !sources.Holds(known.Reliance) {
-		known, err = workOut(ctx, s, q, work)
+		known, err = workOut(ctx, s, q, work, isWhole)
 	}
 	source.Recheck(sources, &known.Answer)
 	return known.Answer, err
 }
 
 // workOut does not store an answer that an interrupt cut short.
-func workOut[T any](ctx context.Context, s *Keeper, q question, work func() (T, error)) (known remembered[T], err error) {
+func workOut[T any](ctx context.Context, s *Keeper, q question, work func() (T, error), isWhole func(T) bool) (known remembered[T], err error) {
 	known.Reliance = s.sources.Watch(q.traceID, func() { known.Answer, err = work() })
-	if err != nil || ctx.Err() != nil {
+	if errors.Is(context.Cause(ctx), errDeleted) {
+		return known, errDeleted
+	} else if err != nil || !isWhole(known.Answer) {
 		return known, err
 	}
 	encoded, err := json.Marshal(known)
 	if err != nil {
 		return known, err
 	}
-	return known, s.store.ExtendAnswer(ctx, q.traceID, q.text, string(encoded), true, 0, nil)
+	return known, s.save(ctx, q, encoded)
 }

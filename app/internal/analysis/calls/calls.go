@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/internal/analysis"
@@ -20,9 +19,7 @@ import (
 )
 
 const (
-	// callsPatience gets the first page out within a second of the first hit.
-	callsPatience = 900 * time.Millisecond
-	maxPrinted    = 20
+	maxPrinted = 20
 	// maxUnreturned is how many later hits may wait behind one whose call has not returned.
 	maxUnreturned = 20_000
 )
@@ -76,14 +73,15 @@ func List(ctx context.Context, s *analysis.Desk, request CallsRequest) (Calls, e
 	}
 	return analysis.FromSession(ctx, s, request.Ref, request.When, nil, func(ctx context.Context, p analysis.Standpoint) (Calls, error) {
 		t.Pid = p.Target.Process.Pid
-		hits, h, progress, err := answers.PageOf[Hit](ctx, s.Answers, answers.PageRequest{
-			Question: answers.Ask(p.Trace.ID, "calls", t), SessionID: p.SessionID, Page: request.Page, Limit: request.Limit, Patience: callsPatience,
-			Body: func(ctx context.Context, out *answers.Scan) error { return visitAll(ctx, s, p.Target, t, out) },
+		note := ""
+		hits, _, progress, err := answers.PageOf[Hit](ctx, s.Answers, answers.PageRequest{
+			Question: answers.Ask(p.Trace.ID, "calls", t), Page: request.Page, Limit: request.Limit,
+			Body: func(ctx context.Context, out *answers.Scan) error { return visitAll(ctx, s, p.Target, t, out, &note) },
 		})
 		if err != nil {
 			return Calls{}, err
 		}
-		calls := Calls{Location: t.Location, Hits: hits, Note: h.Note, Progress: progress}
+		calls := Calls{Location: t.Location, Hits: hits, Note: note, Progress: progress}
 		if t.Condition != "" {
 			calls.Location += " if " + t.Condition
 		}
@@ -95,6 +93,8 @@ func List(ctx context.Context, s *analysis.Desk, request CallsRequest) (Calls, e
 type visitor struct {
 	callsTerms
 	out      *answers.Scan
+	note     *string
+	skip     int
 	resolved bool // some code has matched the location
 
 	sites   replay.Sites
@@ -119,9 +119,9 @@ type visit struct {
 }
 
 // visitAll goes through each program that the process ran.
-func visitAll(ctx context.Context, s *analysis.Desk, target replay.Target, t callsTerms, out *answers.Scan) error {
-	after, _ := moment.Parse(out.Describe(nil).After) // zero for a new scan
-	v := &visitor{callsTerms: t, out: out, resolved: !after.IsZero()}
+func visitAll(ctx context.Context, s *analysis.Desk, target replay.Target, t callsTerms, out *answers.Scan, note *string) error {
+	var after moment.Moment
+	v := &visitor{callsTerms: t, out: out, note: note, skip: out.Count()}
 	for target, more := replay.TargetAt(target.Trace, target.Process, after.Event), true; more; target, more = target.Next() {
 		var used *analysis.Probe
 		err := s.Drive(ctx, target, func(r *analysis.Probe) error {
@@ -141,9 +141,7 @@ func visitAll(ctx context.Context, s *analysis.Desk, target replay.Target, t cal
 			Then("Check the spelling, or that it has debug info; source_files lists the files. For another process, open a session on it.")
 	}
 	if out.Count() == 0 {
-		out.Describe(func(h *answers.Heading) {
-			h.Note = "That code exists, but this process never reached it" + unless(t.Condition)
-		})
+		*note = "That code exists, but this process never reached it" + unless(t.Condition)
 	}
 	return nil
 }
@@ -249,9 +247,7 @@ func (v *visitor) planFor(r *analysis.Probe, here replay.Position) (*plan, error
 	}
 	p := &plan{place: frame.Place(), args: registerArguments}
 	if frame.File == "" {
-		v.out.Describe(func(h *answers.Heading) {
-			h.Note = "There is no debug info for it, so args are the first integer registers."
-		})
+		*v.note = "There is no debug info for it, so args are the first integer registers."
 	} else if p.args, err = r.Compile(here, true); err != nil {
 		return nil, err
 	}
@@ -269,6 +265,9 @@ func (v *visitor) record(r *analysis.Probe, here replay.Position) error {
 	}
 	if wanted, err := v.wanted(r, p, here); err != nil || !wanted {
 		return err
+	}
+	if v.skip--; v.skip >= 0 {
+		return nil
 	}
 	hit := &visit{tid: here.Tid, argument: here.Regs[rsp.RDI], Hit: Hit{
 		Number: v.out.Count() + len(v.waiting) + 1, Place: p.place, ThreadID: r.Target.ThreadNumber(here.Tid), Moment: here.String(),

@@ -4,7 +4,6 @@ package diagnose
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
 	"github.com/rrscope/rrscope/app/internal/answers"
@@ -81,14 +80,14 @@ func investigate(ctx context.Context, s *analysis.Desk, f failure) (found findin
 	if exit := f.process().Exit; exit != nil && f.Kind != verdict.Hang {
 		found.Diagnosis.ExitCode = new(exit.Status())
 	}
-	target, began := f.target(), time.Now()
+	target := f.target()
 	err = s.Drive(ctx, target, func(r *analysis.Probe) error {
 		return (&examiner{Probe: r, failure: f, finding: &found, Diagnosis: &found.Diagnosis, hang: newHang()}).examine()
 	})
 	if err == nil {
-		lookAtHeap(ctx, s, target, &found, time.Since(began))
+		lookAtHeap(ctx, s, target, &found)
 	}
-	return found, err
+	return found, cmp.Or(err, ctx.Err())
 }
 
 // examiner looks at one failure in a replay.

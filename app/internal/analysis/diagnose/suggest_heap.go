@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
 	"github.com/rrscope/rrscope/app/internal/analysis/heap"
-	"github.com/rrscope/rrscope/app/internal/analysis/origin"
+	"github.com/rrscope/rrscope/app/internal/timeline"
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/rsp"
@@ -19,8 +18,6 @@ import (
 )
 
 const (
-	// heapPatience is the least time that the look at the heap for a bad pointer is allowed.
-	heapPatience = 3 * time.Second
 	// allocatorSteps bounds the walk through the call of the allocator that failed.
 	allocatorSteps = 3000
 	// suspectWords is how many of the last words that it read are searched for a stray write.
@@ -75,16 +72,21 @@ func strayWrite(r *analysis.Probe) (uint64, error) {
 	}
 	words, err := wordsRead(r)
 	for _, word := range words[:min(len(words), suspectWords)] {
-		if err := r.Seek(entry.Moment); err != nil {
-			return 0, err
-		}
-		w, err := origin.LastMemoryWrite(r, x86.Location{Kind: x86.Memory, Start: word, Size: 8})
+		write, err := timeline.LastWrite(r, timeline.Bytes(word, 8), entry.Moment)
 		if err != nil {
+			return 0, err
+		} else if write == nil || write.Kind == timeline.Mapped {
+			continue
+		}
+		if err := r.Seek(write.At); err != nil {
 			return 0, err
 		}
 		frames, err := r.ToOwnCode()
-		if own := frames.User(); err != nil || (w.Outcome == origin.Written && (own.User || own.Library == "") && !analysis.InMalloc(frames) && !analysis.InFree(frames)) {
-			return word, err
+		if err != nil {
+			return 0, err
+		}
+		if own := frames.User(); (own.User || own.Library == "") && !analysis.InMalloc(frames) && !analysis.InFree(frames) {
+			return word, nil
 		}
 	}
 	return 0, err
@@ -101,7 +103,7 @@ func wordsRead(r *analysis.Probe) (words []uint64, err error) {
 		if err != nil || stop.Signal != 0 || replay.AtBoundary(stop) {
 			return words, err
 		}
-		for _, o := range in.Operands {
+		for _, o := range in.Inputs() {
 			if at := o.Resolve(machine).Start; o.Kind == x86.Memory && o.Size == 8 && o.Base >= 0 && !o.ThreadLocal && !in.WritesMemory() && !analysis.IsNear(at, machine.Regs[rsp.RSP]) {
 				words = slices.Insert(slices.DeleteFunc(words, func(word uint64) bool { return word == at }), 0, at)
 			}
@@ -110,11 +112,8 @@ func wordsRead(r *analysis.Probe) (words []uint64, err error) {
 	return nil, nil
 }
 
-// lookAtHeap lets the life of a block decide the next call, if that is quick to learn
-// beside the time already spent, which is what a busy machine stretches.
-func lookAtHeap(ctx context.Context, s *analysis.Desk, target replay.Target, found *finding, spent time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, max(heapPatience, min(3*spent, 10*heapPatience)))
-	defer cancel()
+// lookAtHeap lets the life of a block decide the next call. A pointer that has no life to tell changes nothing.
+func lookAtHeap(ctx context.Context, s *analysis.Desk, target replay.Target, found *finding) {
 	d := &found.Diagnosis
 	p, err := standpointOf(target, found.State)
 	if err != nil {
@@ -138,7 +137,7 @@ func lookAtHeap(ctx context.Context, s *analysis.Desk, target replay.Target, fou
 			call.Why = "To see where the block that was never initialised was allocated."
 			d.Next, d.Alternatives = call, slices.Insert(d.Alternatives, 0, d.Next)
 			return
-		} else if ctx.Err() != nil || life.State == "reused" { // the caller can still ask
+		} else if life.State == "reused" {
 			d.Alternatives = append(d.Alternatives, call)
 		}
 	}
@@ -161,12 +160,8 @@ func isUninitialized(ctx context.Context, s *analysis.Desk, p analysis.Standpoin
 		if err != nil || value.Address-start >= born.Size {
 			return err
 		}
-		w, err := origin.LastMemoryWrite(r, x86.Location{Kind: x86.Memory, Start: value.Address, Size: min(value.Size, 8)})
-		if err != nil || w.Outcome != origin.Written || w.ChangesOnly {
-			return err
-		}
-		here, err := r.Here()
-		older = here.Before(allocatedAt)
+		write, err := timeline.LastWrite(r, timeline.Bytes(value.Address, min(value.Size, 8)), p.At)
+		older = write != nil && write.Kind != timeline.Mapped && write.At.Before(allocatedAt)
 		return err
 	})
 	return err == nil && older

@@ -4,10 +4,7 @@ package heap
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/internal/analysis"
@@ -25,42 +22,54 @@ func Tell(ctx context.Context, s *analysis.Desk, request analysis.ExpressionRequ
 		return Allocation{}, err
 	}
 	return analysis.FromSession(ctx, s, request.Ref, request.When, request.FrameNum, func(ctx context.Context, p analysis.Standpoint) (Allocation, error) {
-		life, err := LifeOf(ctx, s, p, expression)
+		skipped, err := request.Offset()
+		if err != nil {
+			return Allocation{}, err
+		}
+		life, err := pageOfLife(ctx, s, p, expression, skipped)
 		if err != nil {
 			return life, err
 		}
-		slices.Reverse(life.Events) // the first page is the latest
-		if life.Events, life.More, err = analysis.PageBeside(life.Events, request.Page, life.Summary); err != nil {
-			return life, err
-		}
-		slices.Reverse(life.Events)
 		return life, answers.Keep(ctx, s.Answers, p.SessionID, "allocation", expression+" "+life.Pointer, request.Page, life)
 	})
 }
 
+// eventsPerPage is about as many as fit in a reply.
+const eventsPerPage = 20
+
 // pointerHops is how far a pointer is followed back, to learn which allocation it is from.
 const pointerHops = 100
 
+// LifeOf returns the first page of what Tell does.
 func LifeOf(ctx context.Context, s *analysis.Desk, p analysis.Standpoint, expression string) (Allocation, error) {
-	return answers.Recall(ctx, s.Answers, answers.Ask(p.Trace.ID, "allocation", p.Terms(expression, 0)), func() (Allocation, error) {
-		h := &heap{now: p.At}
-		b := &biography{heap: h}
+	return pageOfLife(ctx, s, p, expression, 0)
+}
+
+func pageOfLife(ctx context.Context, s *analysis.Desk, p analysis.Standpoint, expression string, skipped int) (Allocation, error) {
+	return answers.Recall(ctx, s.Answers, answers.Ask(p.Trace.ID, "allocation", p.Terms(expression, skipped)), func() (Allocation, error) {
+		b := &biography{follower: follower{desk: s, now: p}}
 		err := s.DriveFrom(ctx, p, func(r *analysis.Probe) error { return b.begin(r, expression) })
 		if err == nil && b.home == "" {
-			err = followHeap(ctx, s, p.Target, h)
+			err = b.run(ctx)
 		}
-		if err == nil && b.traceable && slices.ContainsFunc(h.events, func(e HeapEvent) bool { return e.Event == Reused }) {
+		if b.events = b.kept(); ctx.Err() != nil && b.total > 0 {
+			return b.cutShort(expression), nil
+		}
+		if err == nil && b.traceable && slices.ContainsFunc(b.events, func(e event) bool { return e.kind == Reused }) {
 			var c *origin.Chain
 			c, err = origin.TraceBack(ctx, s, p, expression, pointerHops)
 			b.since, b.fromAllocator, err = c.Reached, c.End.Reason == "allocated", cmp.Or(err, ctx.Err())
 		}
-		return b.result(expression), err
+		if err != nil {
+			return Allocation{}, err
+		}
+		return b.result(ctx, expression, skipped)
 	})
 }
 
 // biography puts the life of some heap memory in words.
 type biography struct {
-	*heap
+	follower
 	home          string        // where the pointer points, if that is known not to be the heap
 	traceable     bool          // the pointer is a variable, which can be followed back
 	since         moment.Moment // it has existed at least since then
@@ -81,7 +90,11 @@ func (b *biography) begin(r *analysis.Probe, expression string) error {
 	if b.home, err = homeOf(r, b.pointer); err != nil || b.home != "" {
 		return err
 	}
-	return b.findAllocator(r)
+	if err = b.findAllocators(r); err == nil && len(b.allocators) == 0 {
+		return fault.New(fault.Invalid, "This program has no malloc at this moment, so it has no heap that can be followed.").
+			Then("If it has only just started, go further in. For Go, whose memory is never freed in use, call value_origin.")
+	}
+	return err
 }
 
 // homeOf says what an address is, if it is plainly not in the heap.
@@ -102,86 +115,30 @@ func homeOf(r *analysis.Probe, address uint64) (string, error) {
 	return "it points into the stack of " + call.Place().String(), err
 }
 
-func (b *biography) result(expression string) Allocation {
-	life := Allocation{Expression: expression, Pointer: view.Hex(b.pointer), Events: append([]HeapEvent{}, b.events...), Total: b.total}
-	if len(b.events) == 0 {
-		life.State, life.Summary = "not-heap", life.Pointer+" "+b.describeStray()
-		return life
+// result describes a page of the events, counted from the latest, and those that the summary cites.
+func (b *biography) result(ctx context.Context, expression string, skipped int) (Allocation, error) {
+	fate := b.fate()
+	end := max(0, len(b.events)-skipped)
+	page := b.events[max(0, end-eventsPerPage):end]
+	var visits []event
+	for i, e := range b.events {
+		if (end-len(page) <= i && i < end) || slices.Contains(fate.cited, i) {
+			visits = append(visits, e)
+		}
 	}
-	life.Block = &Block{Address: view.Hex(b.start), Size: b.size, Offset: b.pointer - b.start}
-	life.State, life.Summary = b.describeBlock()
-	life.Dangling = b.firstFreeSince() >= 0 && life.State == "reused" || life.State == "freed" || life.State == "double-freed"
-	life.Summary = fmt.Sprintf("%s is at offset %d of a %d-byte block%s", life.Pointer, life.Block.Offset, b.size, life.Summary)
 	if b.overrun != nil {
-		life.Summary += " It also " + b.describeStray()
+		visits = append(visits, *b.overrun)
 	}
-	return life
-}
-
-func (b *biography) describeStray() string {
-	if e := b.overrun; e != nil {
-		start, _ := strconv.ParseUint(e.Address, 0, 64) // it was made from one
-		return fmt.Sprintf("is %d bytes past the end of a %d-byte block, allocated by %s.", b.pointer-start-e.Size, e.Size, e.Cite())
+	described, err := b.describe(ctx, visits)
+	life := Allocation{Expression: expression, Pointer: view.Hex(b.pointer), State: fate.state, Dangling: fate.dangling, Total: b.total}
+	if life.Summary = b.summary(fate, described); len(b.events) > 0 {
+		life.Block = &Block{Address: view.Hex(b.start), Size: b.size, Offset: b.pointer - b.start}
 	}
-	return "is in no block from malloc or new: " + cmp.Or(b.home, "none has contained it so far") + ". value_origin says where it came from."
-}
-
-// describeBlock returns the state, and the rest of a sentence that has named the block.
-func (b *biography) describeBlock() (state, text string) {
-	last := len(b.events) - 1
-	latest, born := b.events[last], b.latest(last, allocated, Reused)
-	switch stale := b.firstFreeSince(); {
-	case stale >= 0 && stale < born:
-		return "reused", fmt.Sprintf(", but the pointer dangles: it is from before that memory was freed by %s, and then reused by %s. The freed block was allocated by %s.",
-			b.cite(stale), b.cite(born), b.cite(b.latest(stale, allocated, Reused)))
-	case latest.Event == freedAgain:
-		return "double-freed", fmt.Sprintf(" that was freed twice: first by %s, then again by %s. It was allocated by %s.", b.cite(b.latest(last, freed)), b.cite(last), b.cite(born))
-	case latest.Event == freed && b.freeing:
-		return "live", fmt.Sprintf(" that is being freed now, for the first time, by %s. It was allocated by %s.", b.cite(last), b.cite(born))
-	case latest.Event == freed && born >= 0 && b.events[born].Event == Reused && !b.fromAllocator:
-		return "freed", fmt.Sprintf(" that was allocated by %s and freed by %s, so the pointer dangles. Other blocks were there before, and it may be from one of those: see events.", b.cite(born), b.cite(last))
-	case latest.Event == freed:
-		return "freed", fmt.Sprintf(" that was freed by %s and has not been reused, so the pointer dangles. It was allocated by %s.", b.cite(last), b.cite(born))
-	case born >= 0 && b.events[born].Event == Reused && !b.fromAllocator:
-		return "reused", fmt.Sprintf(". That memory was freed by %s, then reused by %s. If the pointer is from the earlier allocation, by %s, it dangles.",
-			b.cite(born-1), b.cite(born), b.cite(b.latest(born-1, allocated, Reused)))
+	for _, e := range slices.Backward(page) {
+		life.Events = append(life.Events, described[e])
 	}
-	return "live", fmt.Sprintf(" that was allocated by %s and has not been freed since.", b.cite(born))
-}
-
-// firstFreeSince returns the first free that the pointer is known to have outlived, or -1.
-func (b *biography) firstFreeSince() int {
-	return slices.IndexFunc(b.events, func(e HeapEvent) bool {
-		at, _ := moment.Parse(e.Moment) // it was made from one
-		return e.Event == freed && !b.since.IsZero() && b.since.Before(at)
-	})
-}
-
-// latest returns the last event of one of the kinds, up to an index, or -1.
-func (b *biography) latest(upTo int, kinds ...string) int {
-	for upTo >= 0 && !slices.Contains(kinds, b.events[upTo].Event) {
-		upTo--
-	}
-	return upTo
-}
-
-func (b *biography) cite(index int) string {
-	if index < 0 {
-		return "a call too early to be kept"
-	}
-	return b.events[index].Cite()
-}
-
-// Cite names the line and its callers, because the line is often in a destructor or a wrapper.
-func (e HeapEvent) Cite() string {
-	const callers = 2
-	own := slices.DeleteFunc(slices.Clone(e.Stack), func(f analysis.StackFrame) bool { return !f.User })
-	var places []string
-	for _, frame := range own[min(1, len(own)):min(1+callers, len(own))] {
-		places = append(places, frame.String())
-	}
-	if len(places) == 0 {
-		return analysis.Quote(e.Site)
-	}
-	return fmt.Sprintf("%s (called from %s)", analysis.Quote(e.Site), strings.Join(places, ", from "))
+	life.Events = view.Fit(life.Events, view.Budget-len(life.Summary))
+	slices.Reverse(life.Events)
+	life.More = view.MoreAfter(skipped+len(life.Events), len(life.Events) < end)
+	return life, err
 }

@@ -29,7 +29,7 @@ type Block struct {
 type Allocation struct {
 	Expression string      `json:"expression"`
 	Pointer    string      `json:"pointer"`
-	State      string      `json:"state" jsonschema:"live, freed, double-freed, reused or not-heap"`
+	State      string      `json:"state" jsonschema:"live, freed, double-freed, reused or not-heap; unknown after an interrupt"`
 	Dangling   bool        `json:"dangling,omitempty" jsonschema:"the block that the pointer is from has certainly been freed"`
 	Summary    string      `json:"summary"`
 	Block      *Block      `json:"block,omitempty"`

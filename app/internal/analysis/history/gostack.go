@@ -1,8 +1,9 @@
 package history
 
 import (
-	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/internal/analysis"
+	"github.com/rrscope/rrscope/app/internal/timeline"
+	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/rsp"
 )
@@ -11,8 +12,7 @@ import (
 // goroutine from thread to thread, so the call is known by its goroutine and its distance from the stack's top.
 type goCall struct {
 	replay.GoStack
-	entry, returnTo uint64
-	depth           uint64 // of the caller's stack pointer
+	replay.Call
 }
 
 // goCallOf returns nil unless the call is on a goroutine's stack.
@@ -21,58 +21,47 @@ func goCallOf(r *analysis.Probe, call replay.Call) (*goCall, error) {
 	if stack == nil {
 		return nil, err
 	}
-	return &goCall{GoStack: *stack, entry: call.Entry, returnTo: call.Return, depth: stack.Top - call.Base}, err
+	return &goCall{*stack, call}, err
 }
 
-func (c *goCall) inGoroutine() string { return rsp.Equals(analysis.GoroutineRegister, c.G).String() }
-
-// follow learns where the stack is now, and returns how far it has moved.
-func (c *goCall) follow(r *analysis.Probe) (moved uint64, err error) {
-	top, err := r.Word(c.TopAt)
-	moved, c.Top = top-c.Top, top
-	return moved, err
+// site notes the top of the stack and the stack pointer when the goroutine is at an address.
+func (c *goCall) site(address uint64) []timeline.Site {
+	program := timeline.Program{}.Require(rsp.Equals(analysis.GoroutineRegister, c.G))
+	return []timeline.Site{{Address: address, Program: program.Word(analysis.GoroutineRegister, int64(c.TopAt-c.G)).Register(rsp.RSP), Values: 2}}
 }
 
-// at reports whether the goroutine stands at an address, with so many bytes of this call on its stack.
-func (c *goCall) at(r *analysis.Probe, address, pushed uint64) (bool, error) {
-	regs, err := r.Registers()
-	if err != nil || regs[rsp.RIP] != address || regs[analysis.GoroutineRegister] != c.G {
-		return false, err
+// isOurs reports whether a hit has so many bytes of this call on its stack.
+func (c *goCall) isOurs(hit *timeline.Record, pushed uint64) bool {
+	return hit.Values[0]-hit.Values[1] == c.Top-c.Base+pushed
+}
+
+// spans returns one for each place that the stack has during the call. whole has the address as of now.
+func (c *goCall) spans(t timeline.Timeline, whole span, now moment.Moment) ([]span, error) {
+	at := func(top uint64, from moment.Moment) span {
+		moved := whole
+		moved.Range, moved.from = timeline.Range{Start: whole.Range.Start + top - c.Top, End: whole.Range.End + top - c.Top}, from
+		return moved
 	}
-	top, err := r.Word(c.TopAt)
-	return top-regs[rsp.RSP] == c.depth+pushed, err
-}
-
-// enter goes back to the call's first instruction.
-func (c *goCall) enter(r *analysis.Probe) error {
-	for {
-		if there, err := c.at(r, c.entry, 8); there || err != nil {
-			return err
+	spans := []span{at(c.Top, now)}
+	if now.PC != c.Entry || c.Level > 0 {
+		entry, err := timeline.Last(t, timeline.Query{Sites: c.site(c.Entry), Until: now}, func(r *timeline.Record) bool { return c.isOurs(r, 8) })
+		if err != nil {
+			return nil, err
+		} else if entry == nil {
+			return nil, noStart(c.Function)
 		}
-		if found, err := r.BackTo(analysis.AnyThread, rsp.Traps{rsp.At(c.entry): c.inGoroutine()}); err != nil {
-			return err
-		} else if !found {
-			return fault.New(fault.NotFound, "The start of this call could not be found.")
+		spans[0] = at(entry.Values[0], entry.At)
+	}
+	q := timeline.Query{Sites: c.site(c.Return), Watch: timeline.Writes, Ranges: []timeline.Range{timeline.Bytes(c.TopAt, 8)}, From: spans[0].from}
+	err := t.Forward(q, func(r *timeline.Record) error {
+		if r.Kind == timeline.Hit && !c.isOurs(r, 0) {
+			return nil
 		}
-	}
-}
-
-// traps stop a forward run when the stack moves, and where the call may have returned.
-func (c *goCall) traps() rsp.Traps {
-	return rsp.Traps{rsp.At(c.returnTo): c.inGoroutine(), {Kind: rsp.Change, Address: c.TopAt, Size: 8}: ""}
-}
-
-// keepUp deals with the stops that goCall.traps causes, and reports whether the call has returned.
-func (w *watcher) keepUp(r *analysis.Probe, stop rsp.Stop) (handled, returned bool, err error) {
-	if replay.AtBoundary(stop) {
-		return false, true, nil
-	}
-	moved, err := w.goCall.follow(r)
-	if w.memory.Start += moved; err != nil {
-		return false, false, err
-	}
-	if returned, err = w.goCall.at(r, w.goCall.returnTo, 0); err != nil || w.goCall.Top == 0 { // or the goroutine has ended
-		return false, true, err
-	}
-	return moved != 0 || !stop.Watch, returned && !stop.Watch, nil
+		if spans[len(spans)-1].until = r.At; r.Kind == timeline.Hit || r.After == 0 { // it has returned, or the goroutine has ended
+			return timeline.Done
+		}
+		spans = append(spans, at(r.After, r.At))
+		return nil
+	})
+	return spans, err
 }

@@ -1,42 +1,47 @@
 package history
 
 import (
+	"strings"
+
 	"github.com/rrscope/rrscope/app/internal/answers"
-	"github.com/rrscope/rrscope/app/source"
 	"github.com/rrscope/rrscope/app/view"
 )
 
-// Write is one write to watched memory.
+// Write is one write to watched memory, or one read of it.
 type Write struct {
 	Before string `json:"before"`
 	After  string `json:"after"`
+	Read   bool   `json:"read,omitempty" jsonschema:"it only read the value"`
 	view.Site
-	Via      string `json:"via,omitempty" jsonschema:"the library function or system call that did it"`
-	Pid      int    `json:"pid"`
-	ThreadID int    `json:"thread_id"`
-	Moment   string `json:"moment" jsonschema:"just after the write"`
+	Via          string `json:"via,omitempty" jsonschema:"the library function or system call that did it"`
+	Address      string `json:"address,omitempty" jsonschema:"given if the memory had another address there"`
+	EarlierOwner bool   `json:"earlier_owner,omitempty" jsonschema:"it is from before the present heap block was allocated, so it was to another object"`
+	Pid          int    `json:"pid"`
+	ThreadID     int    `json:"thread_id"`
+	GoroutineID  int    `json:"goroutine_id,omitempty"`
+	Moment       string `json:"moment" jsonschema:"just after the write"`
+	MomentBefore string `json:"moment_before,omitempty" jsonschema:"just before it, on its own line; a system call has none"`
 }
 
 // History is a page of the writes to some memory.
 type History struct {
-	Expression string  `json:"expression"`
-	Address    string  `json:"address"`
-	Span       string  `json:"span" jsonschema:"the part of the recording that was searched"`
-	Writes     []Write `json:"writes"`
+	Expression  string  `json:"expression"`
+	Condition   string  `json:"condition,omitempty"`
+	Address     string  `json:"address"`
+	Span        string  `json:"span" jsonschema:"the part of the recording that was searched"`
+	NewestFirst bool    `json:"newest_first,omitempty"`
+	Writes      []Write `json:"writes"`
+	Unreadable  int     `json:"unreadable,omitempty" jsonschema:"writes for which the condition could not be evaluated; they are not listed or in total"`
 	answers.Progress
 }
 
-// requote brings the lines of a page of stored writes up to date, and ends the page sooner if they no longer fit.
-func (h *History) requote(sources *source.Finder, page view.Page) {
-	fresh := map[view.Site]view.Site{}
-	for i, write := range h.Writes {
-		if _, known := fresh[write.Site]; !known {
-			fresh[write.Site] = sources.Requote(write.Site)
-		}
-		h.Writes[i].Site = fresh[write.Site]
-	}
-	if fitting := view.Fit(h.Writes, view.Budget-len(h.Span)); len(fitting) < len(h.Writes) {
-		first, _ := page.Offset() // the page was found by it
-		h.Writes, h.More = fitting, view.MoreAfter(first+len(fitting), true)
-	}
+// subject tells a session's histories apart.
+func (h History) subject() string {
+	return strings.TrimSpace(h.Expression + " " + h.Address + " " + h.Condition)
+}
+
+// heading is what a search learns beside its rows.
+type heading struct {
+	Address, Span string
+	Unreadable    int
 }

@@ -1,0 +1,37 @@
+"""Where functions really begin, and which function and line an instruction belongs to."""
+
+import contextlib
+
+import gdb
+
+from . import code, frames, values
+
+_last_lines: dict[tuple[str, int], dict[int, int]] = {}
+
+
+def own_place(address: int) -> frames.Frame:
+    """Of the lines that start at one address, gdb gives the last statement. Only the very last row has any code."""
+    place, row = code.place_of(address), gdb.find_pc_line(address)
+    if row.symtab is not None:
+        key = row.symtab.fullname(), row.symtab.static_block().start
+        if key not in _last_lines:
+            _last_lines[key] = {entry.pc: entry.line for entry in row.symtab.linetable()}
+        place["line"] = _last_lines[key].get(row.pc, row.line)
+    return place
+
+
+def is_indirect(name: str) -> bool:
+    """Whether the loader chooses a function for the processor. Its symbol is then that of the chooser."""
+    with gdb.with_parameter("language", "c"), contextlib.suppress(gdb.error):
+        return "gnu-indirect-function" in str(gdb.parse_and_eval(f"'{name}'", global_context=True).type)
+    return False
+
+
+def chosen_by(chooser: int) -> int:
+    """The chooser runs in a throwaway copy of the process, whose loader must have finished."""
+    with gdb.with_parameter("language", "c"), values.calls_allowed():
+        return int(gdb.parse_and_eval(f"((unsigned long (*)(void)) {chooser:#x})()"))
+
+
+def implementations(names: list[str]) -> dict[str, int]:
+    return {name: chosen_by(entry) if is_indirect(name) else entry for name, entry in code.functions(names).items()}
