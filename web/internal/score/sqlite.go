@@ -47,7 +47,7 @@ func SQLite(ctx context.Context, cache string) (Subject, error) {
 		return nil, err
 	}
 	s := &sqlite{source: string(source)}
-	s.dir = filepath.Join(cache, "sqlite-"+digest(s.source, queryProgram, setup, queryLines))
+	s.dir = filepath.Join(cache, "sqlite-"+digest("clang", s.source, queryProgram, setup, queryLines))
 	s.original, err = cached(filepath.Join(s.dir, "original.json"), func() (baseline, error) { return s.measure(ctx) })
 	return s, err
 }
@@ -96,12 +96,12 @@ func (s *sqlite) changes(_ context.Context, seed uint64) ([]Change, error) {
 	return cLanguage.changes(amalgamation, s.source, seed, func(line int) bool { return s.original.Runs[line] }), nil
 }
 
-// plant tries tcc first. Few changes give a wrong result, and it compiles the amalgamation fifty times as fast as gcc.
+// plant tries tcc first. Few changes give a wrong result, and it compiles the amalgamation thirty times as fast as clang.
 func (s *sqlite) plant(ctx context.Context, fault *Fault) (bool, error) {
 	if err := writeSources(fault.Dir, fault.applyTo(s.source)); err != nil {
 		return false, err
 	}
-	for _, compiler := range [][]string{{"tcc"}, {"gcc", "-g", "-O0"}} {
+	for _, compiler := range [][]string{{"tcc"}, {"clang", "-g", "-O0"}} {
 		if ok, err := compiles(ctx, fault.Dir, buildCommand(compiler...)...); !ok {
 			return false, err
 		}
