@@ -114,6 +114,8 @@ void Translator::push_register(u64 gdb_number, u64 guest) {
   if (gdb_number == kGdbRip) {
     load_constant(RAX, guest);
     emit({0x50});
+  } else if (u64 xmm = gdb_number - kGdbXmm0; xmm < 16) {
+    emit({0x66, xmm < 8 ? 0x48 : 0x4c, 0x0f, 0x7e, 0xc0 | static_cast<int>(xmm & 7) << 3, 0x50});  // movq rax, xmm; push rax
   } else if (gdb_number > kGdbRip || (saved_ & bit(reg))) {
     emit({0xff, 0x35});  // push [...]
     relative(gdb_number > kGdbRip ? offsetof(Region, flags) : slot_of(reg));

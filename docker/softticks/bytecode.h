@@ -22,7 +22,7 @@ enum Op : u8 {
 
 // gdb's numbers for the general registers, indexed by the processor's.
 constexpr u8 kGdbNumbers[16] = {0, 2, 3, 1, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-constexpr u8 kGdbRax = 0, kGdbRcx = 2, kGdbRip = 16, kGdbFlags = 17;
+constexpr u8 kGdbRax = 0, kGdbRcx = 2, kGdbRip = 16, kGdbFlags = 17, kGdbXmm0 = 40;
 
 struct Program {
   std::vector<u8> code;

@@ -17,7 +17,7 @@
 namespace softticks::channel {
 namespace {
 
-enum Command : u64 { kFollow = 1, kHandIn, kSeal, kStretches, kDecode };
+enum Command : u64 { kFollow = 1, kHandIn, kSeal, kStretches, kDecode, kRan };
 
 class Request {
  public:
@@ -100,6 +100,8 @@ void answer(u64 command, Request request) {
   } else if (command == kStretches) {
     std::vector<Range> written = request.ranges();
     reply<u8>(stretches_with(written, request.ranges()));
+  } else if (command == kRan) {
+    reply<Range>(ran_within(request.ranges()));
   } else if (command == kDecode) {
     u64 address = request.word();
     std::vector<u8> code = request.bytes();

@@ -51,6 +51,14 @@ void Footprint::add(Range range) {
   });
 }
 
+void Footprint::add(const Footprint& other) {
+  wide_.insert(wide_.end(), other.wide_.begin(), other.wide_.end());
+  for (const auto& [page, more] : other.pages_) {
+    Bits* bits = bits_of(page);
+    for (size_t word = 0; bits && word < bits->size(); word++) (*bits)[word] |= more ? (*more)[word] : ~0ULL;
+  }
+}
+
 bool Footprint::add_shadow_page(u64 offset, const u8* page) {
   Bits found;
   u64 any = 0;
@@ -85,6 +93,18 @@ bool Footprint::overlaps(Range range) const {
   return false;
 }
 
+void Footprint::list(Range range, std::vector<Range>& parts) const {
+  if (range.begin == range.end || !overlaps(range)) return;
+  if (u64 middle = range.begin + (range.end - range.begin) / 2; middle != range.begin) {
+    list({range.begin, middle}, parts);
+    list({middle, range.end}, parts);
+  } else if (!parts.empty() && parts.back().end == range.begin) {
+    parts.back().end = range.end;
+  } else {
+    parts.push_back(range);
+  }
+}
+
 size_t Footprint::compact(bool coarsen) {
   size_t bytes = 0;
   for (auto& [page, bits] : pages_) {
@@ -114,6 +134,14 @@ std::vector<u8> stretches_with(std::span<const Range> written, std::span<const R
                     std::ranges::any_of(ran, [&](Range range) { return summary.ran.overlaps(range); }));
   }
   return found;
+}
+
+std::vector<Range> ran_within(std::span<const Range> ranges) {
+  Footprint all;
+  for (const Summary& summary : sealed) all.add(summary.ran);
+  std::vector<Range> parts;
+  for (Range range : ranges) all.list(range, parts);
+  return parts;
 }
 
 }  // namespace softticks

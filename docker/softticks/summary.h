@@ -19,7 +19,10 @@ class Footprint {
   void add(Range range);
   // Adds the bytes that are set in a page of the shadow, and reports whether any are.
   bool add_shadow_page(u64 offset, const u8* page);
+  void add(const Footprint& other);
   bool overlaps(Range range) const;
+  // Appends the parts of a range that are in the set.
+  void list(Range range, std::vector<Range>& parts) const;
 
   // Frees the bits of full pages, or of all pages if memory is short. Returns the bytes still in use.
   size_t compact(bool coarsen);
@@ -47,5 +50,8 @@ size_t seal_summary(size_t number);
 
 // Returns a byte for each stretch: whether it may have written, or run, any of the ranges.
 std::vector<u8> stretches_with(std::span<const Range> written, std::span<const Range> ran);
+
+// Returns the parts of the ranges that any stretch may have run.
+std::vector<Range> ran_within(std::span<const Range> ranges);
 
 }  // namespace softticks

@@ -22,6 +22,7 @@ const (
 	seal
 	findStretches
 	decode
+	findRan
 )
 
 // style is what translated code notes beside running the program.

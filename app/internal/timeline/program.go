@@ -28,6 +28,9 @@ const (
 // Flags stands for the flags register in Register.
 const Flags = rsp.RIP + 1
 
+// XMM0 and the fifteen after it stand for the low words of the vector registers. Only the log can read them.
+const XMM0 rsp.Register = 40
+
 func (p Program) then(code ...byte) Program { return append(slices.Clip(p), code...) }
 
 // Register pushes registers.
