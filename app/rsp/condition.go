@@ -69,10 +69,10 @@ var operandSizes = map[byte]int{
 
 var encodedCondition = regexp.MustCompile(`,[0-9a-f]+`)
 
-// withoutIdleExtensions replaces each extension to 64 bits in gdb's conditions by
+// WithoutIdleExtensions replaces each extension to 64 bits in gdb's conditions by
 // another way of doing nothing. To allow for an old bug in gdb, rr also tries narrower
 // extensions and stops if any of those fails, as it always does on a pointer.
-func withoutIdleExtensions(conditions string) string {
+func WithoutIdleExtensions(conditions string) string {
 	return encodedCondition.ReplaceAllStringFunc(conditions, func(encoded string) string {
 		code, err := hex.DecodeString(encoded[1:])
 		if err != nil {

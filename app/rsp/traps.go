@@ -36,7 +36,7 @@ func InProcessor(address uint64) Trap { return Trap{inProcessor, address, 1} }
 func ParseTrap(packet string) (trap Trap, conditions string, err error) {
 	head, _, _ := strings.Cut(packet[1:], ";")
 	_, err = fmt.Sscanf(head, "%d,%x,%x", &trap.Kind, &trap.Address, &trap.Size)
-	return trap, withoutIdleExtensions(packet[1+len(head):]), err
+	return trap, WithoutIdleExtensions(packet[1+len(head):]), err
 }
 
 func (t Trap) packet(verb byte) string {

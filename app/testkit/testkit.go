@@ -2,6 +2,7 @@
 package testkit
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -49,6 +50,7 @@ func ConfigIn(dir string) (cfg config.Config, err error) {
 	cfg = config.Default()
 	cfg.Data, cfg.Workspace = filepath.Join(dir, "data"), filepath.Join(dir, "workspace")
 	cfg.Home, cfg.HostPath, cfg.Toolchains = cfg.Workspace, os.Getenv("PATH"), config.ToolchainsOf(os.Getenv)
+	cfg.Timeline = cmp.Or(os.Getenv("RRSCOPE_TIMELINE"), cfg.Timeline)
 	for _, path := range []string{cfg.Data, cfg.Workspace} {
 		if err := os.MkdirAll(path, 0o700); err != nil {
 			return cfg, err

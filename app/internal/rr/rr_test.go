@@ -31,9 +31,10 @@ func check(t testing.TB, err error) {
 
 // recording is testdata/busy.c, built to run at fixed addresses.
 type recording struct {
-	engines *rr.Engines
-	target  rr.Target
-	symbols map[string]uint64
+	engines  *rr.Engines
+	trapping *rr.Engines
+	target   rr.Target
+	symbols  map[string]uint64
 }
 
 func record(t *testing.T) recording {
@@ -44,8 +45,11 @@ func record(t *testing.T) recording {
 	program := testkit.Build(t, cfg.Workspace, "testdata/busy.c", "-pthread", "-no-pie")
 	trace := must(a.Traces.Find(string(must(a.Traces.Record(t.Context(), traces.RecordRequest{Command: []string{program}})).Trace)))
 	process := must(trace.Index()).Processes[0]
-	r := recording{rr.NewEngines(cfg, a.Sandbox, a.Host), rr.TargetAt(trace, process, process.End), map[string]uint64{}}
+	trapping := cfg
+	trapping.Timeline = "trap"
+	r := recording{rr.NewEngines(cfg, a.Sandbox, a.Host), rr.NewEngines(trapping, a.Sandbox, a.Host), rr.TargetAt(trace, process, process.End), map[string]uint64{}}
 	t.Cleanup(r.engines.Close)
+	t.Cleanup(r.trapping.Close)
 	for _, symbol := range must(must(elf.Open(program)).Symbols()) {
 		r.symbols[symbol.Name] = symbol.Value
 	}
@@ -83,6 +87,7 @@ func TestTimeline(t *testing.T) {
 		"more than a batch":      testMoreThanABatch,
 		"the clock by any route": testClockByAnyRoute,
 		"cursors keep places":    testCursorsKeepTheirPlaces,
+		"both back ends":         testBackEndsAgree,
 		"decoding":               testDecodingAgreesWithText,
 		"decoded inputs":         testDecodedInputs,
 	} {

@@ -8,6 +8,9 @@ import (
 
 // Forward visits what a query matches, oldest first.
 func (c *Cursor) Forward(q timeline.Query, visit timeline.Visitor) error {
+	if !c.HasLog() {
+		return c.searchByTraps(q, Forward, visit)
+	}
 	return c.search(q, visit, func(s *scan, from, until instant) error {
 		for {
 			// rr stops for SIGTRAP although every signal is passed.
@@ -21,6 +24,9 @@ func (c *Cursor) Forward(q timeline.Query, visit timeline.Visitor) error {
 
 // Backward visits what a query matches, newest first.
 func (c *Cursor) Backward(q timeline.Query, visit timeline.Visitor) error {
+	if !c.HasLog() {
+		return c.searchByTraps(q, Backward, visit)
+	}
 	return c.search(q, visit, func(s *scan, from, until instant) error { return s.backward(q, from, until) })
 }
 
@@ -40,6 +46,21 @@ func (c *Cursor) search(q timeline.Query, visit timeline.Visitor, walk func(s *s
 		s := e.newScan(q, visit)
 		s.deliver = c.outside
 		return walk(s, from, until)
+	}))
+}
+
+func (c *Cursor) searchByTraps(q timeline.Query, direction Direction, visit timeline.Visitor) error {
+	return ignoreDone(c.anywhere(func(e *engine) error {
+		return e.searchByTraps(q, direction, func(records []timeline.Record) error {
+			return c.outside(func() error {
+				for i := range records {
+					if err := visit(&records[i]); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+		})
 	}))
 }
 

@@ -168,7 +168,11 @@ func (e *engine) ownsNextEvent(here Position) bool {
 
 // approachTick goes to the tick before the moment's. One tick can span several events, and rr would choose the last.
 func (e *engine) approachTick(m moment.Moment) error {
-	_, err := e.restart("t"+strconv.FormatInt(m.Ticks-1, 10), e.lastingBefore(m.Event+1))
+	var near *checkpoint
+	if e.alone { // rr counts the ticks of the scheduled thread, and a checkpoint may have another
+		near = e.lastingBefore(m.Event + 1)
+	}
+	_, err := e.restart("t"+strconv.FormatInt(m.Ticks-1, 10), near)
 	return err
 }
 

@@ -128,7 +128,7 @@ type Record struct {
 	// Range is all that an access touched, which may be more than was watched. For a leave it starts at the slot.
 	Range Range
 	// Before and After hold the first bytes of the query's first range, at most 8, around an access.
-	// Those past the range's end are undefined. For a leave, After is rax.
+	// Those past the range's end, and all if there is no range, are undefined. For a leave, After is rax.
 	Before, After uint64
 
 	Goroutine uint64 // r14, where Go keeps the running one
