@@ -212,13 +212,16 @@ const Translator& Cache::translator_numbered(u32 id) const {
 }
 
 Cache::Departure Cache::leave(pid_t tid, Regs& regs) {
-  const Translator& translator = translator_of(regs.rip);
-  const Point& point = translator.point_at(regs.rip - base_);
+  bool calling = !contains(regs.rip);
+  u64 host = regs.rip;
+  if (calling) memcpy(&host, memory_ + (regs.rsp - address_), sizeof host);
+  const Translator& translator = translator_of(host);
+  const Point& point = translator.point_at(host - base_);
   u64 cursor = point.flags & Point::kCursorSaved ? region_.cursor : regs.r11;
   u64 branches = cursor - first_cursor_ - (point.flags & Point::kPrepaid ? 1 : 0);
   Departure departure{count_ticks(branches), branches, point.flags};
 
-  regs.rip = point.flags & Point::kTargetInRdx ? regs.rdx : point.guest;
+  if (!calling) regs.rip = point.flags & Point::kTargetInRdx ? regs.rdx : point.guest;
   regs.gs_base = guest_gs_;
   if (point.flags & Point::kAfterSyscall) regs.rcx = point.guest;
   if (point.flags & Point::kInProbe) regs.eflags = region_.flags;

@@ -40,6 +40,9 @@ class Cache {
     bool undone = false;  // an indirect branch was taken back
   };
 
+  // Reports whether a thread is in the cache, or has gone from it to make a call on rr's page.
+  bool runs(const Regs& regs) const { return contains(regs.rip) || (page_of(regs.rip) == kRRPage && contains(regs.rsp)); }
+
   // Turns the registers of a thread that stopped in the cache into the guest's.
   Departure leave(pid_t tid, Regs& regs);
 

@@ -50,8 +50,8 @@ bool can_translate(const Instruction& in, const Decoded& d) {
   switch (in.kind) {
     case Instruction::Plain:
       return !d.raw.imm[0].is_relative && d.meta.category != ZYDIS_CATEGORY_COND_BR;
-    case Instruction::Syscall:  // rr tells the calls on its own page apart by address
-      return d.mnemonic == ZYDIS_MNEMONIC_SYSCALL && page_of(in.address) != kRRPage;
+    case Instruction::Syscall:  // rr tells the calls on its own page apart by address: see call_in_place
+      return d.mnemonic == ZYDIS_MNEMONIC_SYSCALL && (page_of(in.address) != kRRPage || !(has_timeline || tracee::replaying()));
     case Instruction::Interrupt:
       return false;
     case Instruction::Return:

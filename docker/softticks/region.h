@@ -86,6 +86,7 @@ struct Point {
     kAfterSyscall = 32,  // rcx holds a host address
     kCounting = 64,      // the store at the cursor
     kInProbe = 128,      // the guest's flags are in Region::flags
+    kInPlace = 256,      // a trap here asks for the instruction to be stepped at its real address
   };
 
   u64 guest;

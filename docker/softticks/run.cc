@@ -49,6 +49,11 @@ bool inside_syscall(pid_t tid, int request, const Regs& regs) {
   return (event > 0 && event != PTRACE_EVENT_STOP) || at_syscall_entry(tid);
 }
 
+// After a thread was descheduled in the system call buffer, rr lets it go on from the entry of a call that makes no stop.
+bool enters_untraced_call(pid_t tid, int request, const Regs& regs) {
+  return request == PTRACE_CONT && page_of(regs.rip) == kRRPage && tracee::syscall_stop(tid) == PTRACE_SYSCALL_INFO_ENTRY;
+}
+
 [[noreturn]] void refuse_32_bit_program(pid_t tid) {
   fputs("softticks: 32-bit programs need a hardware counter; build the program for x86-64\n", stderr);
   kill(tid, SIGKILL);
@@ -64,9 +69,11 @@ long resume(int request, pid_t tid, u64 signal) {
   if (regs.cs == kCompatibilityMode) refuse_32_bit_program(tid);
 
   Counter* counter = Counter::of(tid);
-  if (counter && counter->enabled && !signal && !inside_syscall(tid, request, regs)) {
+  bool counting = counter && counter->enabled && !signal;
+  bool untraced = counting && enters_untraced_call(tid, request, regs);
+  if (untraced || (counting && !inside_syscall(tid, request, regs))) {
     counter->run = std::make_unique<Run>(*counter, request, regs);
-    if (counter->run->start()) counter->run.reset();
+    if (untraced ? counter->run->finish_untraced_call() : counter->run->start()) counter->run.reset();
     errno = 0;
     return 0;
   }
@@ -185,22 +192,22 @@ bool Run::step_without_probes() {
   bool untraced = is_syscall && request_ == PTRACE_CONT && page_of(regs_.rip) == kRRPage;
   if (is_syscall && changes_memory(regs_.rax)) note_syscall(tid_, regs_.rax, regs_, false);
   if (stepped_.kind == Instruction::Interrupt || (is_syscall && !untraced)) return release();
-  if (untraced && regs_.rax == SYS_rt_sigprocmask) return start_mask_change();
+  // A change of the signal mask must find the thread's true one, and may block a step's SIGTRAP.
+  if (untraced && regs_.rax == SYS_rt_sigprocmask) return finish_untraced_call();
   tracee::set_regs(tid_, regs_);
   tracee::request(tracee::is_emulating(request_) ? PTRACE_SYSEMU_SINGLESTEP : PTRACE_SINGLESTEP, tid_);
   return false;
 }
 
-// rr's system call buffer changes the signal mask without a stop. The call must find the
-// thread's true mask, and cannot be stepped, since it may block the step's SIGTRAP.
-bool Run::start_mask_change() {
+// Runs the thread to the end of a call that rr does not stop for, and from there in the cache.
+bool Run::finish_untraced_call() {
   hand_over();
-  mode_ = Mode::MaskChange;
+  mode_ = Mode::UntracedCall;
   tracee::request(PTRACE_SYSCALL, tid_);
   return false;
 }
 
-bool Run::after_mask_change(const siginfo_t& status) {
+bool Run::after_untraced_call(const siginfo_t& status) {
   if (status.si_status != kSyscallStop) return true;
   if (!at_syscall_entry(tid_)) return start();
   tracee::request(PTRACE_SYSCALL, tid_);
@@ -210,7 +217,7 @@ bool Run::after_mask_change(const siginfo_t& status) {
 bool Run::on_stop(siginfo_t& status) {
   if (mode_ == Mode::Released) return true;
   if (!tracee::get_regs(tid_, regs_)) return false;  // killed just now, so another stop follows
-  if (mode_ == Mode::MaskChange) return after_mask_change(status);
+  if (mode_ == Mode::UntracedCall) return after_untraced_call(status);
   Stop stop;
   if (status.si_status < 0x80) {
     stop.signal = status.si_status;
@@ -252,7 +259,7 @@ bool Run::after_step_in_place(const Stop& stop) {
 }
 
 bool Run::after_cached(const Stop& stop, siginfo_t& status) {
-  if (!cache_->contains(regs_.rip)) return hand_over();  // it was killed before it got in
+  if (!cache_->runs(regs_)) return hand_over();  // it was killed before it got in
   bool trapped = stop.is_trap(SI_KERNEL);
   bool watchpoint_hit = stop.is_trap(TRAP_HWBKPT);
   if (trapped) regs_.rip--;
@@ -278,6 +285,7 @@ bool Run::after_cached(const Stop& stop, siginfo_t& status) {
     return moved ? finish_cached_step(false, status) : hand_over();
   }
   if (!trapped) return hand_over();
+  if (departure.flags & Point::kInPlace) return step_in_place();
 
   // Our trap can stand in for the program's own or the debugger's.
   if (!cache_->code().has_int3_at(regs_.rip)) return advance(departure.flags & Point::kTargetInRdx);

@@ -32,6 +32,7 @@ class Run {
 
   // Each returns true if the thread is at a stop for rr, and false if it runs.
   bool start();
+  bool finish_untraced_call();
   bool on_stop(siginfo_t& status);
 
   // Must be called with the stop that rr gets.
@@ -47,7 +48,7 @@ class Run {
       return (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL) && info.si_code > 0;
     }
   };
-  enum class Mode { Cached, CachedStep, Probing, Ringing, InPlace, MaskChange, Released };
+  enum class Mode { Cached, CachedStep, Probing, Ringing, InPlace, UntracedCall, Released };
 
   bool start_single_step();
   bool advance(bool indirect_target = false);
@@ -57,8 +58,7 @@ class Run {
   bool approach();
   bool step_in_place();
   bool step_without_probes();
-  bool start_mask_change();
-  bool after_mask_change(const siginfo_t& status);
+  bool after_untraced_call(const siginfo_t& status);
   bool after_cached(const Stop& stop, siginfo_t& status);
   bool after_step_in_place(const Stop& stop);
   bool finish_cached_step(bool watchpoint_hit, siginfo_t& status);

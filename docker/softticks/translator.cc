@@ -1,13 +1,21 @@
 #include "translator.h"
 
+#include <sys/syscall.h>
+
 #include <algorithm>
 #include <bit>
+
+#include "process.h"
 
 namespace softticks {
 namespace {
 
 constexpr bool fits_32_bits(u64 value) { return value <= INT32_MAX; }
 constexpr u16 kLookupRegisters = bit(RCX) | bit(RDX);
+constexpr u32 kSyscallNumbers = 512;
+
+// softticks must see these calls, or the kernel must see the thread's true signal mask and stack.
+bool needs_a_stop(u32 number) { return changes_memory(number) || number == SYS_rt_sigprocmask || number == SYS_sigaltstack; }
 
 }  // namespace
 
@@ -173,12 +181,38 @@ void Translator::branch(const Instruction& in) {
       emit({0xe9});
       return exit_to(in.target);
     case Instruction::Syscall:
+      if (page_of(in.address) == kRRPage) return call_in_place(in);
       emit(in.bytes, in.length);
       mark(in.next(), Point::kAfterSyscall);
       return emit({kInt3});
     default:
       return indirect(in);
   }
+}
+
+// rr's system call buffer spares a stop only if the call is made from rr's page. A ret follows
+// it there, so the thread goes with a stack of one word, which leads back into the cache.
+void Translator::call_in_place(const Instruction& in) {
+  borrow(RCX);
+  mark(in.address, Point::kInPlace);
+  for (u32 number = 0; number < kSyscallNumbers; number++) {
+    if (!needs_a_stop(number)) continue;
+    emit({0x8d, 0x88});  // lea ecx, [rax-number]
+    emit32(-number);
+    emit({0xe3, 2, 0xeb, 1, kInt3});  // jrcxz to the trap, or else jump over it
+  }
+  give_back(RCX);
+  borrow(RSP);
+  mark(in.address);
+  constexpr u32 kToGo = 7 + 6;  // the two instructions below
+  u32 way_back = constant(base_ + at_ + kToGo);
+  point_stack_at(way_back);
+  emit({0xff, 0x25});  // jmp [address]
+  relative(constant(in.address));
+  mark(in.next());
+  give_back(RSP);
+  reclaim_r11(in.next());
+  jump(in.next());
 }
 
 void Translator::indirect(const Instruction& in) {
@@ -223,10 +257,14 @@ void Translator::push_return_address(u64 address) {
     emit({0x68});
     return emit32(address);
   }
-  constants_ -= sizeof address;
-  memcpy(memory_ + constants_, &address, sizeof address);
   emit({0xff, 0x35});
-  relative(constants_);
+  relative(constant(address));
+}
+
+u32 Translator::constant(u64 value) {
+  constants_ -= sizeof value;
+  memcpy(memory_ + constants_, &value, sizeof value);
+  return constants_;
 }
 
 void Translator::jump(u64 guest) {

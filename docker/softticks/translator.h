@@ -80,6 +80,7 @@ class Translator {
   void rebased(const Instruction& in);
   void guard_x87_state(u64 guest);
   void branch(const Instruction& in);
+  void call_in_place(const Instruction& in);
   void indirect(const Instruction& in);
   void load_target(const Instruction& in);
   void push_return_address(u64 address);
@@ -119,6 +120,7 @@ class Translator {
   void emit(std::initializer_list<int> bytes);
   void emit(const void* bytes, size_t size);
   void emit32(u32 value) { emit(&value, sizeof value); }
+  u32 constant(u64 value);
   u32 hole();  // room for a displacement that `aim` fills in
   void relative(u32 destination, int bytes_after = 0);
   void store(u32 slot, int reg);
