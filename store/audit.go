@@ -34,6 +34,12 @@ type AuditRow struct {
 	Reply     string // JSON, or the text of an error or refusal
 }
 
+// LookPrefix starts the Tool of a row for what a person looked at in a session.
+// Such a row is in the log, but is no step of the session and does not make it active.
+const LookPrefix = "inspect_"
+
+const notALook = `tool NOT GLOB '` + LookPrefix + `*'`
+
 // AuditFilter selects rows. A zero field matches all.
 type AuditFilter struct {
 	SessionID, Tool, Token string
@@ -41,6 +47,7 @@ type AuditFilter struct {
 	Since, Until           time.Time // Since <= At < Until
 	AfterID, BeforeID      int64     // for the next page, the ID of this page's last row
 	OldestFirst            bool
+	NoLooks                bool
 	Limit                  int // 100 if zero
 }
 
@@ -73,7 +80,7 @@ func (l *AuditLog) Add(ctx context.Context, r AuditRow) error {
 		now := time.Now().UnixMilli() // read inside the transaction, so that time rises with id
 		_, err := tx.StmtContext(ctx, l.insert).ExecContext(ctx, now, r.Token, r.Client, r.Tool, r.SessionID, r.JobID,
 			string(r.Outcome), r.Duration.Microseconds(), r.Arguments, r.Reply)
-		if err == nil && r.SessionID != "" {
+		if err == nil && r.SessionID != "" && !strings.HasPrefix(r.Tool, LookPrefix) {
 			_, err = tx.StmtContext(ctx, l.touch).ExecContext(ctx, now, r.SessionID)
 		}
 		return err
@@ -169,6 +176,9 @@ func (f AuditFilter) conditions() (string, []any) {
 		if equal[1] != "" {
 			terms, args = append(terms, equal[0]+" = ?"), append(args, equal[1])
 		}
+	}
+	if f.NoLooks {
+		terms = append(terms, notALook)
 	}
 	if f.Outcome == "" && f.SessionID == "" {
 		terms = append(terms, "outcome IN ('ok', 'error', 'running', 'refused')")

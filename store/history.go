@@ -97,18 +97,18 @@ func (s *Store) SessionStartingWith(ctx context.Context, prefix string) (string,
 	return one(ctx, s, scanText, `SELECT id FROM sessions WHERE id >= ?1 AND id < ?1 || '~' GROUP BY NULL HAVING count(*) = 1`, prefix)
 }
 
-// LatestCall returns the id of a session's last audit row, or of the whole log's if sessionID is empty. It is 0 if there is none.
+// LatestCall returns the id of a session's last call, or of the whole log's last row if sessionID is empty. It is 0 if there is none.
 func (s *Store) LatestCall(ctx context.Context, sessionID string) (int64, error) {
 	if sessionID == "" {
 		return one(ctx, s, scanInt, `SELECT coalesce(max(id), 0) FROM audit`)
 	}
 	return one(ctx, s, scanInt, `SELECT coalesce((SELECT id FROM audit INDEXED BY audit_by_session
-		WHERE session_id = ? ORDER BY id DESC LIMIT 1), 0)`, sessionID)
+		WHERE session_id = ? AND `+notALook+` ORDER BY id DESC LIMIT 1), 0)`, sessionID)
 }
 
-// CallsBefore counts a session's audit rows before the one with the id.
+// CallsBefore counts a session's calls before the one with the id.
 func (s *Store) CallsBefore(ctx context.Context, sessionID string, id int64) (int64, error) {
-	return one(ctx, s, scanInt, `SELECT count(*) FROM audit INDEXED BY audit_by_session WHERE session_id = ? AND id < ?`, sessionID, id)
+	return one(ctx, s, scanInt, `SELECT count(*) FROM audit INDEXED BY audit_by_session WHERE session_id = ? AND id < ? AND `+notALook, sessionID, id)
 }
 
 // Diagnosis returns the body of a session's evidence from diagnose, or ErrNotFound.

@@ -22,6 +22,9 @@ func (s Stop) Site() view.Site {
 // storedFocus returns what a session had selected, and whether that is known down to the line.
 func (m *Manager) storedFocus(s *Session) (focus view.Focus, whole bool) {
 	chosen, stop := s.Selection, s.Stop
+	if chosen.Goroutine != 0 {
+		return view.Focus{ThreadID: stop.ThreadID, GoroutineID: chosen.Goroutine, FrameNum: chosen.Level}, false
+	}
 	if chosen.Tid == 0 || chosen.Tid == s.At.Tid {
 		if chosen.Level == 0 || (stop.UserFrame != nil && chosen.Level == stop.UserFrame.FrameNum) {
 			return view.Focus{Site: stop.Site()}, true

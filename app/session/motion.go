@@ -51,40 +51,42 @@ func (m Motion) operation() string {
 
 // Move runs the session until it stops.
 func (m *Manager) Move(ctx context.Context, ref Ref, motion Motion) (Stop, error) {
-	return with(ctx, m, ref, func(ctx context.Context, l *live) (Stop, error) {
-		if l.At.End && !motion.Backward {
-			return l.Stop.requoted(l.finder()), nil
-		}
-		if motion.Timeout == 0 {
-			motion.Timeout = motionTimeout
-		}
-		if err := l.leaveGoroutine(ctx, motion.Verb); err != nil {
-			return Stop{}, err
-		}
-		if stepped, err := l.stepGoroutine(ctx, motion); stepped || err != nil {
-			return l.Stop, err
-		}
-		expected, err := l.expectedFrame(ctx, motion)
-		if err != nil {
-			return Stop{}, err
-		}
-		intent, err := l.intentOf(ctx, motion)
-		if err != nil {
-			return Stop{}, err
-		}
-		_, err = l.run(ctx, run{Motion: motion, send: func(ctx context.Context) (mi.Reply, error) {
-			l.r.Intend(intent)
-			defer l.r.Intend(rr.Intent{})
-			return l.r.Move(ctx, motion.Verb != StepInstruction && motion.Verb != NextInstruction, motion.operation())
-		}})
-		if err == nil && expected != 0 {
-			err = l.checkFrame(ctx, motion, expected)
-		}
-		if user := l.Stop.UserFrame; user != nil {
-			err = advise(err, "This is library code with no line information. To get out of it, frame_select %d, then finish or reverse_finish.", user.FrameNum-1)
-		}
+	return with(ctx, m, ref, func(ctx context.Context, l *live) (Stop, error) { return l.move(ctx, motion) })
+}
+
+func (l *live) move(ctx context.Context, motion Motion) (Stop, error) {
+	if l.At.End && !motion.Backward {
+		return l.Stop.requoted(l.finder()), nil
+	}
+	if motion.Timeout == 0 {
+		motion.Timeout = motionTimeout
+	}
+	if err := l.leaveGoroutine(ctx, motion.Verb); err != nil {
+		return Stop{}, err
+	}
+	if stepped, err := l.stepGoroutine(ctx, motion); stepped || err != nil {
 		return l.Stop, err
-	})
+	}
+	expected, err := l.expectedFrame(ctx, motion)
+	if err != nil {
+		return Stop{}, err
+	}
+	intent, err := l.intentOf(ctx, motion)
+	if err != nil {
+		return Stop{}, err
+	}
+	_, err = l.run(ctx, run{Motion: motion, send: func(ctx context.Context) (mi.Reply, error) {
+		l.r.Intend(intent)
+		defer l.r.Intend(rr.Intent{})
+		return l.r.Move(ctx, motion.Verb != StepInstruction && motion.Verb != NextInstruction, motion.operation())
+	}})
+	if err == nil && expected != 0 {
+		err = l.checkFrame(ctx, motion, expected)
+	}
+	if user := l.Stop.UserFrame; user != nil {
+		err = advise(err, "This is library code with no line information. To get out of it, frame_select %d, then finish or reverse_finish.", user.FrameNum-1)
+	}
+	return l.Stop, err
 }
 
 // run is a gdb command that may move.

@@ -7,8 +7,9 @@ import (
 
 // Focus is what was being looked at, at some moment.
 type Focus struct {
-	ThreadID int `json:"thread_id,omitempty" jsonschema:"given if another thread or frame was selected than the one that the moment shows"`
-	FrameNum int `json:"frame_num,omitempty"`
+	ThreadID    int `json:"thread_id,omitempty" jsonschema:"given if another thread or frame was selected than the one that the moment shows"`
+	GoroutineID int `json:"goroutine_id,omitempty"`
+	FrameNum    int `json:"frame_num,omitempty"`
 	Site
 }
 
@@ -20,6 +21,8 @@ func MomentPath(sessionID, moment string, focus Focus) string {
 	path := SessionPath(sessionID) + "/moments/" + url.PathEscape(moment)
 	if focus.ThreadID == 0 {
 		return path
+	} else if focus.GoroutineID != 0 {
+		return fmt.Sprintf("%s?goroutine=%d&frame=%d", path, focus.GoroutineID, focus.FrameNum)
 	}
 	return fmt.Sprintf("%s?thread=%d&frame=%d", path, focus.ThreadID, focus.FrameNum)
 }

@@ -65,6 +65,12 @@ func Mount(e *echo.Echo, deps Deps) {
 	e.GET("/sessions/:id/close", d.confirmClose, private...)
 	e.POST("/sessions/:id/close", d.closeSession, private...)
 
+	e.POST("/inspect/steps/:step", d.takeStep, private...)
+	e.POST("/inspect/value", d.showValue, private...)
+	e.POST("/ask/:tool", d.ask, private...)
+	e.GET("/waiting/:id", d.showWaiting, private...)
+	e.POST("/waiting/:id/stop", d.stopWaiting, private...)
+
 	e.GET("/traces", d.showTraces, private...)
 	e.GET("/traces/:name", d.showTrace, private...)
 	e.POST("/traces/:name/diagnose", d.diagnose, private...)

@@ -14,11 +14,19 @@ import (
 
 // exhibit is the moments that a query answered with.
 type exhibit struct {
-	Chain   bool // drawn under the call and on the timeline; otherwise a table inside it
-	Reverse bool // it goes backwards in time, as part of the agent's path
+	Chain   bool   // drawn under the call and on the timeline; otherwise a table inside it
+	Reverse bool   // it goes backwards in time, as part of the agent's path
+	About   string // says what a link is, to one who has opened it
 	Links   []link
 	Ending  string
 	Inputs  []view.Var
+	Next    []suggestion
+	More    string // where a form asks for the next page
+}
+
+// Listed reports whether there is a table to show.
+func (e exhibit) Listed() bool {
+	return !e.Chain && (len(e.Links) > 0 || e.Ending != "" || len(e.Next) > 0)
 }
 
 // link is one moment of an exhibit.
@@ -28,6 +36,9 @@ type link struct {
 	Value         string
 	Tone          string // "origin" or "bad", for the ones that matter most
 	ThreadID      int    // 0 if all links share a thread
+	Done          bool   // its moment is just after its line did the work, and may be on the next
+	Here          bool   // it is the moment on the page
+	sessionID     string // empty for the call's own
 }
 
 func exhibitOf(row store.AuditRow) (e exhibit) {
@@ -47,9 +58,12 @@ func exhibitOf(row store.AuditRow) (e exhibit) {
 	}
 	oneThread := !slices.ContainsFunc(e.Links, func(l link) bool { return l.ThreadID != e.Links[0].ThreadID })
 	for i := range e.Links {
-		e.Links[i].URL = momentURL(row.SessionID, e.Links[i].Moment)
+		l := &e.Links[i]
+		if l.sessionID = cmp.Or(l.sessionID, row.SessionID); l.sessionID != "" && l.Moment != "" {
+			l.URL = viewpoint{query.Viewpoint{SessionID: l.sessionID, Moment: l.Moment}, row.ID}.URL()
+		}
 		if oneThread {
-			e.Links[i].ThreadID = 0
+			l.ThreadID = 0
 		}
 	}
 	return e
@@ -64,6 +78,7 @@ func via(function string) string {
 
 func originChain(origin query.Origin) exhibit {
 	e := exhibit{Chain: true, Reverse: true, Ending: strings.TrimSpace(origin.End.Description + " " + origin.Caveat), Inputs: origin.End.Inputs}
+	e.About = "The origin of `" + origin.Expression + "`"
 	for _, hop := range origin.Hops {
 		e.Links = append(e.Links, link{
 			spot: spot{Site: hop.Site, Moment: hop.Moment}, Label: hop.Action, Detail: via(hop.Via), Value: hop.Value, ThreadID: hop.ThreadID,
@@ -78,7 +93,7 @@ func originChain(origin query.Origin) exhibit {
 }
 
 func blockLife(life query.Allocation) exhibit {
-	e := exhibit{Chain: true}
+	e := exhibit{Chain: true, About: "The heap block of `" + life.Expression + "`"}
 	for _, event := range life.Events {
 		l := link{spot: spot{Site: event.Site, Moment: event.Moment}, Label: event.Event, Value: event.Call, ThreadID: event.ThreadID}
 		if strings.HasPrefix(event.Event, "freed") && life.State != "live" {
@@ -102,15 +117,18 @@ func blockLife(life query.Allocation) exhibit {
 }
 
 func writeTable(history query.History) (e exhibit) {
+	e.About = "A write to `" + history.Expression + "`"
 	for _, write := range history.Writes {
 		e.Links = append(e.Links, link{
 			spot: spot{Site: write.Site, Moment: write.Moment}, Value: write.Before + " → " + write.After, Detail: via(write.Via), ThreadID: write.ThreadID,
+			Done: true,
 		})
 	}
 	return e
 }
 
 func hitTable(calls query.Calls) (e exhibit) {
+	e.About, e.Ending = "The hits of `"+calls.Location+"`", calls.Note
 	for _, hit := range calls.Hits {
 		values := slices.Concat(assignments(hit.Args), assignments(hit.Print))
 		if hit.ReturnValue != "" {
@@ -125,6 +143,7 @@ func hitTable(calls query.Calls) (e exhibit) {
 }
 
 func stepTable(trace query.CallTrace) (e exhibit) {
+	e.About = "A line of the call of `" + string(trace.Function) + "`"
 	for _, step := range trace.Steps {
 		site := view.Site{Place: trace.Place, Source: step.Source}
 		site.Line = cmp.Or(view.Number(step.Line), site.Line)
@@ -136,6 +155,7 @@ func stepTable(trace query.CallTrace) (e exhibit) {
 }
 
 func outputTable(output query.Output) (e exhibit) {
+	e.About = "The program's output"
 	for _, line := range output.Lines {
 		e.Links = append(e.Links, link{spot: spot{Moment: line.Moment}, Label: fmt.Sprintf("%s of %d", line.Stream, line.Pid), Value: line.Text})
 	}

@@ -18,7 +18,7 @@ import (
 
 var formats = template.FuncMap{
 	"ago": ago, "took": took, "fileLine": fileLine, "prose": prose, "plural": plural,
-	"sessionURL": sessionURL, "momentURL": momentURL, "traceURL": traceURL, "shortID": shortID, "madeAt": madeAt,
+	"sessionURL": sessionURL, "momentURL": momentURL, "traceURL": traceURL, "shortID": shortID, "madeAt": madeAt, "pointsAtHeap": pointsAtHeap,
 	"bytes": func(n int64) string { return humanize.IBytes(uint64(n)) },
 	"comma": humanize.Comma,
 	"stamp": func(t time.Time) string { return t.UTC().Format(time.DateTime) },

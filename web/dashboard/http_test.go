@@ -92,6 +92,7 @@ func TestEveryPageNeedsAToken(t *testing.T) {
 		"GET /traces/a/delete", "POST /traces/a/delete", "GET /audit", "GET /audit.jsonl", "GET /audit/1", "GET /host",
 		"GET /delete", "POST /delete", "GET /sessions/a/close", "GET /sessions/a/notes/1", "POST /sessions/a/notes/1",
 		"POST /sessions/a/notes/1/delete", "GET /host/checks", "POST /signout",
+		"POST /inspect/steps/next", "POST /inspect/value", "POST /ask/calls", "GET /waiting/1", "POST /waiting/1/stop",
 	} {
 		method, path, _ := strings.Cut(route, " ")
 		_, response := stranger.expect(http.StatusUnauthorized, method, path, nil)
@@ -192,6 +193,7 @@ func TestBadAddressesSayWhatIsWrong(t *testing.T) {
 	}{
 		{"/sessions/b", 404, "There is no session"}, {"/sessions/a/moments/m12", 400, "is not a moment"},
 		{"/sessions/a/moments/" + moment.Moment{Trace: 1, Tid: 1}.String(), 404, "another recording"},
+		{"/sessions/a/moments/" + moment.Moment{Trace: moment.Tag("gone"), Tid: 7}.String() + "?frame=-1", 400, "is not the number of a frame"},
 		{"/traces/none", 404, "Trace not found"}, {"/traces/none/delete", 404, "no trace named"}, {"/audit/x", 404, "has no row"},
 		{"/audit?since=noon", 400, "is not a time"}, {"/audit.jsonl?outcome=fine", 400, "is not an outcome"},
 		{"/?q=" + strings.Join(numbers(201), "+"), 400, "can have 200 different words"}, {"/?page=99999999999999", 200, "no more sessions"},

@@ -123,7 +123,7 @@ func TestAPersonFollowsAnInvestigation(t *testing.T) {
 			t.Errorf("the session moved from %s to %s", before, after)
 		}
 		b.typeIn(".compose textarea", "Checked."+kb.Enter+"Agreed.")
-		b.press(".compose button")
+		b.press(".notebook .compose button")
 		b.see(".notes li", "Checked.\nAgreed.", "environment")
 	})
 

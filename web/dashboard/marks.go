@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rrscope/rrscope/app/moment"
+	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/view"
 )
 
@@ -57,9 +58,12 @@ func (m *mark) describe(format, text string) {
 	}
 }
 
-// inTime orders marks. Moments within one tick carry no order, so it uses what else is known: nothing
-// follows the failure, a step or a chain has a direction, and code without branches runs upwards.
+// inTime orders marks by their clocks. Without those, moments within one tick carry no order, so it uses what else
+// is known: nothing follows the failure, a step or a chain has a direction, and code without branches runs upwards.
 func inTime(a, b *mark) int {
+	if a.at.Event == b.at.Event && a.at.Clock != 0 && b.at.Clock != 0 && a.at.End == b.at.End {
+		return cmp.Or(cmp.Compare(a.at.Clock, b.at.Clock), cmp.Compare(a.at.PC, b.at.PC), cmp.Compare(a.at.Cursor, b.at.Cursor))
+	}
 	rank := func(m *mark) int {
 		switch {
 		case m.at.End:
@@ -82,15 +86,36 @@ type markSet struct {
 
 // at returns a moment's mark. For anything that is not a moment, it is one that is never drawn.
 func (s *markSet) at(name string) *mark {
-	if i := slices.IndexFunc(s.marks, func(m *mark) bool { return m.Moment == name }); i >= 0 {
+	parsed, err := moment.Parse(name)
+	if i := slices.IndexFunc(s.marks, func(m *mark) bool { return m.at.Tid == parsed.Tid && m.at.Same(parsed) }); i >= 0 {
 		return s.marks[i]
 	}
-	parsed, err := moment.Parse(name)
 	m := &mark{spot: spotAt(s.sessionID, name, s.sites[name]), at: parsed, tid: parsed.Tid}
 	if err == nil {
 		s.marks = append(s.marks, m)
 	}
 	return m
+}
+
+// date gives each bare moment an event to be drawn at: that of the latest mark before it in its process, or else its thread's first.
+func (s *markSet) date(outline session.Outline) {
+	pids, starts := map[int]int{}, map[int]int64{}
+	for _, process := range outline.Processes {
+		for _, thread := range process.Threads {
+			pids[thread.Tid], starts[thread.Tid] = process.Pid, thread.Start
+		}
+	}
+	bare := slices.DeleteFunc(slices.Clone(s.marks), func(m *mark) bool { return !m.at.IsBare() })
+	for _, m := range bare {
+		m.at.Event = starts[m.at.Tid]
+	}
+	for _, m := range bare {
+		for _, other := range s.marks {
+			if pids[other.at.Tid] == pids[m.at.Tid] && other.at.Clock != 0 && cmp.Or(cmp.Compare(other.at.Clock, m.at.Clock), cmp.Compare(other.at.PC, m.at.PC)) < 0 {
+				m.at.Event = max(m.at.Event, other.at.Event)
+			}
+		}
+	}
 }
 
 // visit is a moment that a call went to or pointed at.
@@ -180,6 +205,7 @@ func marksOf(i investigation, current string) (marks, path []*mark) {
 		m.describe("Note: %s", n.Text)
 	}
 	set.at(current).Current = true
+	set.date(i.outline)
 	slices.SortStableFunc(set.marks, inTime)
 	return set.marks, slices.Compact(path)
 }

@@ -41,12 +41,18 @@ func (i investigation) placeNotes(stored []store.Note) (notes []note) {
 
 // addNote ties a note to the moment of its form, and never to wherever the agent happens to stand.
 func (d *dashboard) addNote(c echo.Context) error {
-	id, at := c.Param("id"), c.FormValue("moment")
-	arguments, next := map[string]string{"session_id": id, "text": c.FormValue("text")}, sessionURL(id)
-	if at == "" {
+	v, err := viewpointIn(c.FormValue)
+	if v.SessionID = c.Param("id"); err != nil {
+		return err
+	}
+	arguments, next := map[string]string{"session_id": v.SessionID, "text": c.FormValue("text")}, sessionURL(v.SessionID)
+	if v.Moment == "" {
 		arguments["general"] = "true"
 	} else {
-		arguments["moment"], next = at, momentURL(id, at)
+		next, v.Call = v.URL(), 0
+		for name, values := range v.Fields() {
+			arguments[name] = values[0]
+		}
 	}
 	if _, err := d.act(c, "note", arguments); err != nil {
 		return err

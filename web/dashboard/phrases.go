@@ -32,6 +32,10 @@ var phrases = map[string]phrase{
 	"report":        {"Made the report", "", nil},
 	"wait":          {"Waited for a long call", "", func(object) []span { return sentence("It had finished.") }},
 
+	lookAtFrame: {"Looked at a moment", "", nil},
+	lookAtValue: {"Looked at the value of", "expression", quotes("= ", "value", "")},
+	lookAtStep:  {"Looked one step away, by", "step", nil},
+
 	"session_create": {"Opened a session on", "trace", quotes("At the start of ", "program", ".")},
 	"session_list":   {"Listed the sessions", "", count("sessions", "session")},
 	"session_close":  {"Closed the session", "", nil},
@@ -93,7 +97,7 @@ var phrases = map[string]phrase{
 // qualifiers are the arguments, of whichever tool, without which its result would be misread.
 var qualifiers = []struct{ argument, words string }{
 	{"condition", "if"}, {"test", "for the test"}, {"pid", "in process"}, {"fork_pid", "at the fork of"},
-	{"thread_id", "in thread"}, {"frame_num", "in frame"}, {"access_type", "on"},
+	{"thread_id", "in thread"}, {"goroutine_id", "in goroutine"}, {"frame_num", "in frame"}, {"access_type", "on"},
 	{"contains", "containing"}, {"until_failure", "until it fails, with attempts up to"}, {"note_id", "in place of note"}, {"cursor", "after row"},
 }
 

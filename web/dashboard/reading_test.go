@@ -85,6 +85,25 @@ func TestMomentsOfOneTickFollowTheDirectionOfTravel(t *testing.T) {
 	}
 }
 
+func TestAMomentFromAListTakesItsPlaceByItsClock(t *testing.T) {
+	whole := func(event int64, clock uint64) spot {
+		return spot{Moment: moment.Moment{Tid: 9, Event: event, Ticks: 7, PC: 1, Digest: 1, Clock: clock}.String()}
+	}
+	bare := func(clock uint64) link {
+		return link{spot: spot{Moment: moment.Moment{Tid: 9, PC: 1, Clock: clock}.String()}}
+	}
+	marks, _ := marksOf(investigation{Session: &session.Session{}, Failure: whole(8, 50), Calls: []call{
+		{Spot: whole(5, 20)}, {Exhibit: exhibit{Chain: true, Links: []link{bare(60), bare(30), bare(20), bare(10)}}},
+	}}, "")
+	var order []uint64
+	for _, m := range marks {
+		order = append(order, m.at.Clock)
+	}
+	if !slices.Equal(order, []uint64{10, 20, 30, 50, 60}) {
+		t.Errorf("the order is %v", order)
+	}
+}
+
 func TestWithoutADiagnosisTheFailureIsTheSignalsLastArrival(t *testing.T) {
 	var rows []store.AuditRow
 	for _, stop := range []struct{ signal, event string }{{"SIGSEGV", "20"}, {"SIGALRM", "30"}, {"SIGSEGV", "10"}} {

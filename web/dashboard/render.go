@@ -70,6 +70,12 @@ var notices = map[string]string{
 	"deletes":  "The traces have been deleted. Their sessions stay in the history.",
 	"nothing":  "Tick the traces to delete first.",
 	"diagnose": "The diagnosis is still running. Its session will appear here, or its error in the audit log.",
+
+	"end":             "The process ends here, so no step goes further.",
+	"no-history":      "The program starts here, so no step goes further back.",
+	"signal-received": "A signal arrived here, before the step was over.",
+	"interrupted":     "That step takes too long, so it was stopped here.",
+	"exec":            "The process has just started another program.",
 }
 
 func render[T any](c echo.Context, around frame, content T) error {

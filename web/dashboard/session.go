@@ -37,6 +37,7 @@ type investigation struct {
 	Earlier     []call // chains that are on other pages of calls
 	Calls       []call // oldest first
 	moreCalls   bool   // after these
+	replayable  bool   // its trace is still there
 	outline     session.Outline
 	sources     *source.Finder
 	sites       map[string]view.Site // by moment
@@ -51,9 +52,13 @@ func idParameter(c echo.Context, name string) int64 {
 }
 
 func (d *dashboard) loadSession(c echo.Context) (*session.Session, error) {
-	s, err := d.App.Sessions.Load(c.Request().Context(), session.Ref{SessionID: c.Param("id")})
+	return d.sessionNamed(c.Request().Context(), c.Param("id"))
+}
+
+func (d *dashboard) sessionNamed(ctx context.Context, id string) (*session.Session, error) {
+	s, err := d.App.Sessions.Load(ctx, session.Ref{SessionID: id})
 	if fault.CodeOf(err) == fault.NotFound {
-		return nil, fault.New(fault.NotFound, "There is no session %.100q.", c.Param("id")).
+		return nil, fault.New(fault.NotFound, "There is no session %.100q.", id).
 			Then("The link may be incomplete, or the session older than the history that is kept.")
 	}
 	return s, err
@@ -85,6 +90,10 @@ func (d *dashboard) investigate(ctx context.Context, s *session.Session, page ca
 	}
 	i.sources = d.App.Sessions.Sources(s)
 	source.Recheck(i.sources, &i)
+	if _, gone := d.App.Sessions.Trace(s); gone == nil { // with no trace, nothing says that a file is the one that ran
+		i.replayable = true
+		i.requote()
+	}
 	i.sites = i.knownSites()
 	for n, c := range i.Calls {
 		if c.Spot.Source == "" && !c.Spot.Focused { // an older note has no place of its own, and an older checkpoint's may be in a library
@@ -97,7 +106,7 @@ func (d *dashboard) investigate(ctx context.Context, s *session.Session, page ca
 func (d *dashboard) sessionCalls(ctx context.Context, id string, page callRange) (calls []call, later bool, err error) {
 	forwards := page.from > 0
 	rows, err := d.Audit.Rows(ctx, store.AuditFilter{
-		SessionID: id, AfterID: page.from - 1, BeforeID: page.before, OldestFirst: forwards, Limit: callsPerPage + 1,
+		SessionID: id, AfterID: page.from - 1, BeforeID: page.before, OldestFirst: forwards, NoLooks: true, Limit: callsPerPage + 1,
 	})
 	if err != nil || len(rows) == 0 {
 		return nil, false, err

@@ -99,6 +99,7 @@ func (d *Dispatcher) Call(ctx context.Context, call Call) (json.RawMessage, erro
 func (d *Dispatcher) Record(ctx context.Context, call Call, started time.Time, reply json.RawMessage, err error) (json.RawMessage, error) {
 	c := &pendingCall{Call: call, started: started}
 	c.arguments, _ = parseArguments(call.Arguments) // what cannot be parsed cannot be redacted, so it is left out
+	c.sessionID = c.arguments.text("session_id")
 	return d.log(ctx, c, reply, err)
 }
 

@@ -44,7 +44,9 @@ type Standpoint struct {
 
 // When lets a question be asked away from where its session is. Every request that reads that position embeds it.
 type When struct {
-	Moment string `json:"moment,omitempty" jsonschema:"Ask at this moment, in its thread and by default its newest frame. Default: where the session is."`
+	Moment      string `json:"moment,omitempty" jsonschema:"Ask at this moment, in its thread and by default its newest frame. Default: where the session is."`
+	ThreadID    int    `json:"thread_id,omitempty" min:"0" jsonschema:"Ask from this thread's stack instead."`
+	GoroutineID int    `json:"goroutine_id,omitempty" min:"0" jsonschema:"Or from this goroutine's."`
 }
 
 // ExpressionRequest is a question about an expression.
@@ -72,7 +74,11 @@ func (p Standpoint) Terms(expression string, option int) terms {
 func FromSession[T any](ctx context.Context, s *Desk, ref session.Ref, when When, frame *int, work func(context.Context, Standpoint) (T, error)) (result T, err error) {
 	ctx, done := s.Sessions.Track(ctx, ref)
 	defer done()
-	stored, err := s.Sessions.LoadOpen(ctx, ref)
+	load := s.Sessions.LoadOpen
+	if strings.TrimSpace(when.Moment) != "" { // a conclusion is mostly checked after its session is closed
+		load = s.Sessions.Load
+	}
+	stored, err := load(ctx, ref)
 	if err != nil {
 		return result, err
 	}
@@ -83,14 +89,19 @@ func FromSession[T any](ctx context.Context, s *Desk, ref session.Ref, when When
 		}
 		p.Selection = replay.Selection{Tid: p.At.Tid}
 	}
-	if frame != nil {
-		p.Selection.Level = *frame
-	}
 	if p.Trace, err = s.Sessions.Trace(stored); err != nil {
 		return result, err
 	}
 	if p.Target, err = replay.TargetOf(p.Trace, p.At); err != nil {
 		return result, err
+	}
+	if when.ThreadID != 0 || when.GoroutineID != 0 {
+		if p.Selection, err = StackAt(p.Target, p.At, when.ThreadID, when.GoroutineID); err != nil {
+			return result, err
+		}
+	}
+	if frame != nil {
+		p.Selection.Level = *frame
 	}
 	result, err = work(ctx, p)
 	return result, session.Cause(ctx, err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/internal/answers"
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/replay"
@@ -46,6 +47,17 @@ func (s *Desk) SceneAt(ctx context.Context, sessionID, at string) (Scene, error)
 		})
 		return scene, err
 	})
+}
+
+// StackAt selects the newest frame of a goroutine, or else of a thread, or else of the moment's own thread.
+func StackAt(target replay.Target, at moment.Moment, threadID, goroutineID int) (replay.Selection, error) {
+	selection, threads := replay.Selection{Tid: at.Tid, Goroutine: goroutineID}, target.Process.Threads
+	if threadID < 0 || threadID > len(threads) {
+		return selection, fault.New(fault.NotFound, "Thread %d does not exist: the process had %d in all.", threadID, len(threads))
+	} else if threadID > 0 && goroutineID == 0 {
+		selection.Tid = threads[threadID-1].Tid
+	}
+	return selection, nil
 }
 
 // SceneOf describes a thread here, with so many lines of source on each side. It leaves the user's frame selected.

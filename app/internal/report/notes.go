@@ -13,6 +13,7 @@ import (
 	"github.com/rrscope/rrscope/app/caller"
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/internal/analysis"
+	"github.com/rrscope/rrscope/app/internal/analysis/inspect"
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/view"
@@ -31,10 +32,13 @@ const (
 // NoteRequest is an entry for a session's notebook.
 type NoteRequest struct {
 	session.Ref
-	Text    string `json:"text" jsonschema:"What you found or concluded, for the person who will review it."`
-	Moment  string `json:"moment,omitempty" jsonschema:"The moment that shows it. Default: where the session is, in its selected thread and frame."`
-	General bool   `json:"general,omitempty" jsonschema:"Tie it to no moment."`
-	NoteID  int64  `json:"note_id,omitempty" min:"0" jsonschema:"An earlier note to rewrite. It keeps its moment unless you give one."`
+	Text        string `json:"text" jsonschema:"What you found or concluded, for the person who will review it."`
+	Moment      string `json:"moment,omitempty" jsonschema:"The moment that shows it. Default: where the session is, in its selected thread and frame."`
+	ThreadID    int    `json:"thread_id,omitempty" min:"0" jsonschema:"With moment: the thread that shows it, if not the moment's own."`
+	GoroutineID int    `json:"goroutine_id,omitempty" min:"0" jsonschema:"Or the goroutine."`
+	FrameNum    *int   `json:"frame_num,omitempty" min:"0" jsonschema:"With moment: the frame, if not the innermost of your own code."`
+	General     bool   `json:"general,omitempty" jsonschema:"Tie it to no moment."`
+	NoteID      int64  `json:"note_id,omitempty" min:"0" jsonschema:"An earlier note to rewrite. It keeps its moment unless you give one."`
 }
 
 // Noted confirms a note.
@@ -110,9 +114,27 @@ func pin(ctx context.Context, s *analysis.Desk, stored *session.Session, request
 	case note.ID != 0:
 		return nil
 	}
-	focus, err := json.Marshal(focusAt(ctx, s, stored, at))
-	note.Moment, note.Focus = at.String(), string(focus)
+	var focus view.Focus
+	if request.ThreadID == 0 && request.GoroutineID == 0 && request.FrameNum == nil {
+		focus = focusAt(ctx, s, stored, at)
+	} else if focus, err = chosenFocus(ctx, s, stored, at, request); err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(focus)
+	note.Moment, note.Focus = at.String(), string(encoded)
 	return err
+}
+
+// chosenFocus is the frame that a request names. Once the trace is gone there is none, and the note keeps its moment alone.
+func chosenFocus(ctx context.Context, s *analysis.Desk, stored *session.Session, at moment.Moment, request NoteRequest) (view.Focus, error) {
+	trace, gone := s.Sessions.Trace(stored)
+	if gone != nil {
+		return view.Focus{}, nil
+	}
+	seen, err := inspect.Look(ctx, s, inspect.Viewpoint{
+		SessionID: stored.Row.ID, Moment: at.String(), ThreadID: request.ThreadID, GoroutineID: request.GoroutineID, FrameNum: request.FrameNum,
+	})
+	return view.Focus{ThreadID: seen.ThreadID, GoroutineID: seen.GoroutineID, FrameNum: seen.FrameNum, Site: s.Sources.For(trace).Site(seen.Place)}, err
 }
 
 func focusAt(ctx context.Context, s *analysis.Desk, stored *session.Session, at moment.Moment) view.Focus {

@@ -1,25 +1,47 @@
 // Pages work without this script. It keeps them current, fetches their slow parts, and copies text.
 
-async function fetchPage(url) {
-  const response = await fetch(url);
+async function fetchPage(url, options) {
+  const response = await fetch(url, options);
   if (!response.ok) throw new Error(response.statusText);
   return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 
-// A [data-load] element holds a link, and gives way to the [data-part] of the page that it leads to.
+// Returns the [data-part] of the page that a link or a button leads to.
+async function fetchPart(control) {
+  const { href, form } = control;
+  const page = await (href ? fetchPage(href) : fetchPage(control.getAttribute("formaction") ?? form.action, {
+    method: "POST",
+    body: new URLSearchParams(new FormData(form)),
+  }));
+  return page.querySelector("[data-part]");
+}
+
+// A [data-load] element holds a link or a button, and gives way to the part that it leads to. If that fails, it works as usual.
 async function load(holder) {
   if (!holder || holder.ariaBusy) return;
   holder.ariaBusy = "true";
   try {
-    const page = await fetchPage(holder.querySelector("a").href);
-    holder.replaceWith(page.querySelector("[data-part]"));
-  } finally {
-    holder.ariaBusy = null;
+    holder.replaceWith(await fetchPart(holder.querySelector("a, button")));
+  } catch {
+    delete holder.dataset.load;
   }
+  holder.ariaBusy = null;
 }
 
-document.addEventListener("toggle", (event) => load(event.target.querySelector("[data-load]")), true);
-document.querySelectorAll("[data-load]:not(details *)").forEach(load);
+document.addEventListener("toggle", ({ target }) => target.open && load(target.querySelector(':scope > [data-load=""]')), true);
+document.querySelectorAll('[data-load=""]:not(details *)').forEach(load);
+
+// A form with [data-into] puts its part at the top of that element.
+async function sendInto(form, button) {
+  button.disabled = true;
+  try {
+    document.getElementById(form.dataset.into).prepend(await fetchPart(button));
+    form.querySelector("input:not([type=hidden])").select();
+  } catch {
+    form.submit();
+  }
+  button.disabled = false;
+}
 
 document.addEventListener("click", async (event) => {
   const button = event.target.closest("[data-copy]");
@@ -33,8 +55,14 @@ document.addEventListener("click", async (event) => {
 });
 
 // A second click would send the form again. The button stays off until the page is left, and is whole on coming back.
-document.addEventListener("submit", ({ target, submitter }) => {
+document.addEventListener("submit", (event) => {
+  const { target, submitter } = event;
   if (!submitter || (submitter.formMethod || target.method) !== "post") return;
+  const holder = submitter.closest("[data-load]");
+  if (holder || target.dataset.into) {
+    event.preventDefault();
+    return holder ? load(holder) : sendInto(target, submitter);
+  }
   const { textContent } = submitter;
   Object.assign(submitter, { textContent: submitter.dataset.busy ?? textContent, disabled: true });
   addEventListener("pagehide", () => Object.assign(submitter, { textContent, disabled: false }), { once: true });

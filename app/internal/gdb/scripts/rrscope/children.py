@@ -8,7 +8,7 @@ from typing import NotRequired, TypedDict
 
 import gdb
 
-from . import cpython, golang, languages, operations, rust, shapes, tokens, values
+from . import cpython, golang, languages, operations, printers, rust, shapes, tokens, values
 from .shapes import Container
 
 GLIMPSE = values.Limits(elements=6, characters=100, depth=2)
@@ -33,6 +33,15 @@ class Opened(TypedDict):
     total: int | None
     children: list[Child]
     more: bool
+
+
+class Local(values.Variable):
+    opens: bool
+
+
+class Locals(TypedDict):
+    variables: list[Local]
+    total: int
 
 
 def operand(expression: str) -> str:
@@ -128,3 +137,15 @@ def page(expression: str, first: int, count: int) -> Opened:
         found = list(itertools.islice(parts, count + 1))
         children = [child(*part) for part in found[:count]]
         return Opened(value=values.text(value, GLIMPSE), type=values.type_name(value.type), total=total, children=children, more=len(found) > count)
+
+
+def variables(count: int) -> Locals:
+    """The selected frame's first variables, each with whether it has parts."""
+    frame = gdb.selected_frame()
+    printers.load(frame.language())
+    symbols, line, found = list(values.symbols(frame)), frame.find_sal().line, []
+    for symbol in symbols[:count]:
+        found.append(Local(**values.variable(symbol, frame, line), opens=False))
+        with contextlib.suppress(gdb.error, RuntimeError, ValueError):  # its value already says what is wrong
+            found[-1]["opens"] = opens(values.value_of(symbol, frame))
+    return Locals(variables=found, total=len(symbols))

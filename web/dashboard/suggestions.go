@@ -1,0 +1,112 @@
+package dashboard
+
+import (
+	"encoding/json"
+	"maps"
+	"net/url"
+	"strings"
+
+	"github.com/rrscope/rrscope/app/view"
+	"github.com/rrscope/rrscope/store"
+)
+
+// question is a tool that a page may run. None of them moves a session.
+type question struct {
+	label string // goes before its phrase's argument
+	local bool   // it reads a frame, so without a moment it would depend on where the agent has gone since
+}
+
+var questions = map[string]question{
+	"value_origin":  {"Trace the origin of", true},
+	"value_history": {"List the writes to", true},
+	"allocation":    {"Follow the heap block of", true},
+	"call_trace":    {"Trace this call", true},
+	"calls":         {"List the hits of", false},
+	"output":        {"Read the output", false},
+	"diagnose":      {"Diagnose", false},
+}
+
+// suggestion is a call that an answer proposes, as a person can make it.
+type suggestion struct {
+	Label, Subject string
+	Why            []span
+	Action         string // where its form goes, or else
+	URL            string // the page that does for it
+}
+
+// proposal is a view.Call of any release.
+type proposal struct {
+	Tool, Why string
+	Arguments object
+}
+
+// suggestionsIn reads a reply's next and alternatives. from is where the reply was made, as far as that is known.
+func suggestionsIn(reply object, from viewpoint) (found []suggestion) {
+	for _, p := range append([]proposal{field[proposal](reply, "next")}, field[[]proposal](reply, "alternatives")...) {
+		if s := p.suggestion(from); s.Action != "" || s.URL != "" {
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
+func (p proposal) suggestion(from viewpoint) suggestion {
+	form := formOf(p.Arguments)
+	s := suggestion{Why: sentence(p.Why), Subject: view.Shorten(form.Get(phrases[p.Tool].argument), maxItem)}
+	q, offered := questions[p.Tool]
+	if !offered {
+		if v, _ := viewpointIn(form.Get); v.SessionID != "" && v.Moment != "" {
+			s.Label, s.Subject, s.URL = "Open that moment", "", v.URL()
+		}
+		return s
+	}
+	if form.Get("session_id") == from.SessionID && !form.Has("moment") && from.Moment != "" {
+		own := form
+		form = from.Fields()
+		maps.Copy(form, own)
+	}
+	if !q.local || form.Has("moment") {
+		s.Label, s.Action = q.label, "/ask/"+p.Tool+"?"+form.Encode()
+	}
+	return s
+}
+
+func formOf(arguments object) url.Values {
+	form := url.Values{}
+	for name, raw := range arguments {
+		if strings.HasPrefix(string(raw), "[") {
+			form[name] = decode[[]string](string(raw))
+		} else if value := arguments.text(name); value != "" {
+			form.Set(name, value)
+		}
+	}
+	return form
+}
+
+// followUps returns what an answer suggests, and the way to its next page.
+func followUps(row store.AuditRow, arguments, reply object) (next []suggestion, more string) {
+	if _, offered := questions[row.Tool]; !offered || row.Tool == "diagnose" { // its suggestions stand with the failure
+		return nil, ""
+	}
+	from, _ := viewpointIn(arguments.text) // a call that succeeded had numbers
+	if from.SessionID == "" {
+		from, _ = viewpointIn(reply.text)
+	}
+	if cursor := reply["cursor"]; cursor != nil {
+		again := maps.Clone(arguments)
+		again["cursor"] = cursor
+		more = proposal{Tool: row.Tool, Arguments: again}.suggestion(viewpoint{}).Action
+	}
+	return suggestionsIn(reply, from), more
+}
+
+// NextSteps is what the diagnosis suggests, asked from the failure wherever the session is now.
+func (i investigation) NextSteps() []suggestion {
+	if !i.replayable || i.Diagnosis.Kind == "" {
+		return nil
+	}
+	var from viewpoint
+	from.SessionID, from.Moment = i.Row.ID, i.Diagnosis.Moment
+	encoded, _ := json.Marshal(i.Diagnosis) // it was decoded from JSON
+	return suggestionsIn(decode[object](string(encoded)), i.blamed(from))
+}
