@@ -10,18 +10,21 @@ import (
 func TestAnOverflowIsFoldedAndLeftBackwards(t *testing.T) {
 	t.Parallel()
 	s, found := recorded(t, "recursion.c").diagnose(t)
-	depth, _ := strconv.Atoi(s.call("print", args{"expression": "n"}).Str("value"))
-	s.call("frame_select", args{"frame_num": 1})
+	s.call("frame_select", args{"frame_num": 1}) // the newest frame's argument may lie beyond the stack's end
 	frames, _ := strconv.Atoi(s.print("n"))
 	want := fmt.Sprintf("Frames 1 to 2 repeat %d times", (frames+1)/2)
 	contains(t, found.Str("recursion"), want)
 	contains(t, s.call("backtrace").Str("recursion"), want)
 	if found.Has("stack.3") {
-		t.Errorf("the stack at depth %d is not folded: %s", depth, found.Get("stack"))
+		t.Errorf("the stack at depth %d is not folded: %s", frames, found.Get("stack"))
 	}
-	s.call("frame_select", args{"frame_num": 30})
-	s.call("reverse_finish")
-	equal(t, s.print("n"), strconv.Itoa(frames-30))
+	for _, frame := range []int{30, 5} { // of the newest frame's function, and of another
+		s.call("frame_select", args{"frame_num": frame + 1})
+		caller := s.print("n")
+		s.call("frame_select", args{"frame_num": frame})
+		s.call("reverse_finish")
+		equal(t, s.print("n"), caller)
+	}
 	s.call("breakpoint_set", args{"location": "mean"})
 	expect(t, s.call("reverse_continue"), "location.function", "mean")
 }

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import gdb
 
-from . import code, frames, goroutines, shapes
+from . import calls, code, frames, goroutines, shapes
 
 # Once the goroutine is in one of these, its call may never come back.
 ESCAPES = ("runtime.gopanic", "runtime.Goexit")
@@ -83,13 +83,29 @@ def call_of(frame: gdb.Frame) -> Call | None:
     return None
 
 
+def outer_call(frame: gdb.Frame) -> dict[int, str]:
+    """The call that made an outer frame, in any language. Backwards, gdb's finish looks for the newest frame's function instead."""
+    if frame.level() == 0 or frame.type() != gdb.NORMAL_FRAME:
+        return {}
+    base, returns_to = calls.caller_of(frame)
+    caller = code.function_block(returns_to - 1) if returns_to else None
+    if caller is None or returns_to <= caller.start:
+        return {}
+    address, text = listing(caller.start, returns_to)[-1]
+    return {address: f"(unsigned long) $rsp == {base:#x}"} if "call" in text.split()[:2] else {}
+
+
 def arm(finish: bool, backward: bool) -> bool:
     """Whether running now makes the step. If not, it is left to gdb."""
-    call = call_of(gdb.selected_frame() if finish else gdb.newest_frame())
-    if call is None or not (stops := dict(call.finish(backward) if finish else call.next(backward))):
+    if call := call_of(gdb.selected_frame() if finish else gdb.newest_frame()):
+        stops = dict(call.finish(backward) if finish else call.next(backward))
+    else:
+        stops = outer_call(gdb.selected_frame()) if finish and backward else {}
+    if not stops:
         return False
-    for escape in filter(None, map(gdb.lookup_global_symbol, () if backward else ESCAPES)):
-        stops.setdefault(int(escape.value().address), f"$r14 == {call.stack['g']:#x}")
+    if call and not backward:
+        for escape in filter(None, map(gdb.lookup_global_symbol, ESCAPES)):
+            stops.setdefault(int(escape.value().address), f"$r14 == {call.stack['g']:#x}")
     with gdb.with_parameter("language", "c"):
         for address, condition in stops.items():
             _armed.append(point := gdb.Breakpoint(f"*{address:#x}", internal=True))
