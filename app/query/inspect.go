@@ -14,11 +14,17 @@ type (
 	SeenTask    = inspect.Task
 	SeenValue   = inspect.Value
 	OpenedValue = inspect.Opened
+	Course      = inspect.Course
 )
 
 // Look returns what can be seen from a viewpoint.
 func (s *Service) Look(ctx context.Context, v Viewpoint) (Sight, error) {
 	return inspect.Look(ctx, s.desk, v)
+}
+
+// CourseAt tells which lines of a frame's function ran in that call.
+func (s *Service) CourseAt(ctx context.Context, v Viewpoint) (Course, error) {
+	return inspect.CourseAt(ctx, s.desk, v)
 }
 
 // OpenAt evaluates an expression at a viewpoint, and returns a page of its parts.

@@ -61,6 +61,8 @@ func readCall(row store.AuditRow) call {
 		c.Verb, c.Subject = "Called", row.Tool
 	case c.Subject == "" && strings.HasSuffix(phrase.argument, "trace"):
 		c.Verb = strings.TrimSuffix(c.Verb, " the trace") + " the latest trace"
+	case c.Subject == "" && row.Tool == "why":
+		c.Verb += " the current line"
 	case c.Subject != "" && phrase.argument == "count":
 		c.Subject = "×" + c.Subject
 	}

@@ -65,8 +65,8 @@ func TestAPersonInspectsAMoment(t *testing.T) {
 	})
 
 	step("reaches every local and every frame", func(t *testing.T) {
-		if d.see(".variable", "last_local", "9"); d.count("#locals .variable") != 32 {
-			t.Errorf("%d of 32 variables show", d.count("#locals .variable"))
+		if d.see(".variable", "last_local", "9"); d.count("#locals .variable") != 31 {
+			t.Errorf("%d of 31 variables show", d.count("#locals .variable"))
 		}
 		d.choose("#stack a", "Older frames")
 		d.see(".variable", "depth", "99")
@@ -77,7 +77,7 @@ func TestAPersonInspectsAMoment(t *testing.T) {
 		}
 		d.open(failure + "?frame=900")
 		d.see("[role=alert]", "No frame at level 900")
-		d.marked("*fee")
+		d.marked("*order->fee")
 	})
 
 	step("asks and notes in another thread", func(*testing.T) {
@@ -120,6 +120,23 @@ func TestAPersonInspectsAMoment(t *testing.T) {
 		d.inspect()
 	})
 
+	step("marks the lines that this call ran, and says why one did not", func(*testing.T) {
+		d.see("#course", "In this call of charge")
+		d.see("[data-run=ran]", "if (order->price->cents > 500)")
+		d.unfold("[data-run=never] summary", "total = -1;")
+		d.choose(".listing button", "Why it did not run")
+		d.see("#answer .chain li", "cents > 500", "went to line 38", "250")
+		d.inspect()
+		d.choose("#answer .ask", "cents")
+		d.see("#answer .origin", "Price price{250};")
+		d.open(failure)
+		d.unfold("[data-run=ran] summary", "turn < 100000")
+		d.choose(".listing a", "First run")
+		d.marked("turn < 100000")
+		d.see("[data-run=later]", "return order->price")
+		d.see("[data-run=never]", "total = -1;")
+	})
+
 	var writes string
 	step("marks the line of a write, not the one after it", func(*testing.T) {
 		d.typeIn("[name=expression]", "total"+kb.Enter)
@@ -137,7 +154,7 @@ func TestAPersonInspectsAMoment(t *testing.T) {
 	step("steps by line both ways", func(*testing.T) {
 		d.open(writes)
 		for _, move := range [][2]string{
-			{"next", "check(50);"}, {"step", "total += amount;"}, {"finish", "order.sizes[119]"}, {"step", "int* fee"},
+			{"next", "check(50);"}, {"step", "total += amount;"}, {"finish", "order.sizes[119]"}, {"step", "order.fee"},
 			{"reverse_step", "order.sizes[119]"}, {"reverse_step", "total += amount;"}, {"reverse_finish", "check(50);"}, {"reverse_next", "check(1);"},
 		} {
 			d.press(fmt.Sprintf(`[formaction$="/%s"]`, move[0]))
@@ -145,7 +162,7 @@ func TestAPersonInspectsAMoment(t *testing.T) {
 		}
 		d.open(failure + "?frame=112")
 		d.choose(".steps button", "Back")
-		d.marked("int* fee")
+		d.marked("order.fee")
 		d.open(failure)
 		d.choose(".steps button", "Next")
 		d.see(".notice", "The process ends here")
@@ -156,22 +173,22 @@ func TestAPersonInspectsAMoment(t *testing.T) {
 		if must(t, err); after.Moment != before.Moment || after.State != before.State {
 			t.Errorf("the session went from %s to %s", before.State, after.State)
 		}
-		for _, tool := range []string{"inspect_frame", "inspect_value", "inspect_step", "value_origin", "value_history"} {
+		for _, tool := range []string{"inspect_frame", "inspect_value", "inspect_step", "inspect_lines", "why", "value_origin", "value_history"} {
 			rows, err := d.s.Audit.Rows(t.Context(), store.AuditFilter{SessionID: id, Tool: tool, Outcome: store.OK})
 			if must(t, err); len(rows) == 0 || slices.ContainsFunc(rows, func(r store.AuditRow) bool { return r.Client != "dashboard" || r.Token == "" }) {
 				t.Errorf("%s is logged as %+v", tool, rows)
 			}
 		}
 		d.open(sessionPage)
-		if calls := evaluate[string](d.browser, `document.querySelector("#calls").innerText`); strings.Contains(calls, "Looked") {
+		if calls := evaluate[string](d.browser, `document.querySelector("#calls").innerText`); strings.Contains(calls, "Looked at") {
 			t.Errorf("looks are among the calls:\n%s", calls)
 		}
 	})
 
 	step("orders two calls with no branch between them", func(*testing.T) {
 		d.choose("#source a", "Earlier lines")
-		d.click("#line-20 summary")
-		d.choose("#line-20 button", "Every hit")
+		d.click("#line-21 summary")
+		d.choose("#line-21 button", "Every hit")
 		d.see("#answer", "2 hits", "amount = 1", "amount = 50")
 		hits := call("calls", webtest.Args{"location": "check"})
 		for _, n := range []string{"1", "0"} {
@@ -190,7 +207,7 @@ func TestAPersonInspectsAMoment(t *testing.T) {
 		d.press(".danger")
 		d.press("#failure .suggestions .primary")
 		d.press("#answer .origin .spot")
-		d.marked("int* fee = nullptr;")
+		d.marked("order.fee = nullptr;")
 		d.see("#reasons", "The origin of", "it starts here")
 	})
 

@@ -151,10 +151,10 @@ func visitsOf(calls []call) (visits []visit) {
 			add(at, c, nil, offsets[here]+direction(c.Tool))
 			here = at
 		}
-		for j := range c.Exhibit.Links {
-			if l := &c.Exhibit.Links[j]; c.Exhibit.Reverse {
+		for j, l := range c.Exhibit.Links {
+			if c.Exhibit.Reverse {
 				add(l.Moment, c, l, offsets[here]-1-j)
-			} else if c.Exhibit.Chain {
+			} else if c.Exhibit.Chain || l.pinned {
 				add(l.Moment, c, l, offsets[here]-len(c.Exhibit.Links)+j)
 			}
 		}

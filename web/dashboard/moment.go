@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -18,6 +19,7 @@ type momentPage struct {
 	At       moment.Moment
 	Here     viewpoint // with its frame always given
 	Link     string    // to share
+	Takeover string    // the argument of rrscope gdb and rrscope dap
 	Sight    query.Sight
 	Problem  string // why it could not be replayed
 	Refusal  string // why it is not the frame or the step that was asked for
@@ -101,13 +103,21 @@ func (d *dashboard) replayInto(c echo.Context, page *momentPage, i investigation
 		return err
 	}
 	page.Here.FrameNum, page.Steps = &page.Sight.FrameNum, stepsFrom(page.Sight)
-	page.At, err = moment.Parse(page.Sight.Moment)
+	if page.At, err = moment.Parse(page.Sight.Moment); err != nil {
+		return err
+	}
 	page.Source = sourceOf(c, i.sources, v, page.Sight, cited)
 	if page.Failure {
 		page.Next = i.NextSteps()
 	}
-	return err
+	page.Takeover = shellWord(d.PublicURL + viewpoint{Viewpoint: page.Here.Viewpoint}.URL())
+	if len(page.Source.Lines) == 0 {
+		return nil
+	}
+	return d.markCourse(c, page)
 }
+
+func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // blamed turns to the frame that the diagnosis is of. In a hang, its thread is not the one that ran last.
 func (i investigation) blamed(v viewpoint) viewpoint {

@@ -38,12 +38,12 @@ func (d *dashboard) answerBeside(ctx context.Context, i investigation, id int64,
 		return nil, err
 	}
 	answer, quote := readCall(row), quoterOf(i.sources)
-	ours := func(l link) bool { return l.sessionID == i.Row.ID }
+	ours := func(l *link) bool { return l.sessionID == i.Row.ID }
 	if row.SessionID != i.Row.ID && !slices.ContainsFunc(answer.Exhibit.Links, ours) {
 		return nil, nil
 	}
-	for n := range answer.Exhibit.Links {
-		if l := &answer.Exhibit.Links[n]; ours(*l) {
+	for _, l := range answer.Exhibit.Links {
+		if ours(l) {
 			l.Here = isAt(l.Moment, at)
 			source.Recheck(i.sources, &l.Site)
 			if i.replayable {
@@ -100,28 +100,29 @@ func citedIn(reasons []reason) *link {
 
 // cite says what an answer has at a moment, if anything. Of several links there, the last is the nearest to a cause.
 func (e exhibit) cite(sessionID string, at moment.Moment) []reason {
-	for n, l := range slices.Backward(e.Links) {
+	links := slices.DeleteFunc(slices.Clone(e.Links), func(l *link) bool { return l.URL == "" })
+	for n, l := range slices.Backward(links) {
 		if l.sessionID != sessionID || !isAt(l.Moment, at) {
 			continue
 		}
 		heading := e.About
 		if e.Chain {
-			heading += fmt.Sprintf(", step %d of %d", n+1, len(e.Links))
+			heading += fmt.Sprintf(", step %d of %d", n+1, len(links))
 		}
-		found := reason{Kind: "evidence", Text: prose(heading + ": "), link: &e.Links[n]}
+		found := reason{Kind: "evidence", Text: prose(heading + ": "), link: l}
 		found.Text = append(found.Text, l.words()...)
 		if n > 0 {
-			found.Previous = e.Links[n-1].URL
+			found.Previous = links[n-1].URL
 		}
-		if n+1 < len(e.Links) {
-			found.Next = e.Links[n+1].URL
+		if n+1 < len(links) {
+			found.Next = links[n+1].URL
 		}
 		return []reason{found}
 	}
 	return nil
 }
 
-func (l link) words() (words []span) {
+func (l *link) words() (words []span) {
 	if l.Tone == "origin" {
 		words = append(words, span{Text: "it starts here, ", Class: "strong"})
 	}

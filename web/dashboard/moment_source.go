@@ -25,12 +25,17 @@ type sourcePane struct {
 	Earlier, Later string // the addresses that show more
 	AllEarlier     bool   // except on a phone
 	Missing        string
+	Course         courseKey
 }
 
 type sourceLine struct {
 	codeLine
 	Tag string // tells the marked line from the one that the program has gone on to
 	Far bool   // too far above the marked line for a phone
+
+	Run   string // in the frame's call: ran, later or never. It is empty for a line that has none of the function's code.
+	First string // the address of its first run in that call
+	Own   bool   // the frame is at it
 }
 
 // sourceOf reads the file afresh, so that one that has been put back shows. The moment of a write is just
@@ -50,10 +55,11 @@ func sourceOf(c echo.Context, sources *source.Finder, v viewpoint, sight query.S
 	pane.SourceWarning = file.Warning
 	for _, line := range highlight(pane.Place, file.Around(marked, before, after), maxReach) {
 		shown := sourceLine{codeLine: line, Far: before == linesBefore && line.Number < marked-linesBeforeOnAPhone}
+		shown.Own = pane.File == sight.File && line.Number == int(sight.Line)
 		switch moved := pane.File != sight.File || pane.Line != sight.Line; {
 		case moved && line.Current:
 			shown.Tag = "has just run"
-		case moved && pane.File == sight.File && line.Number == int(sight.Line):
+		case moved && shown.Own:
 			shown.Tag = "runs next"
 		}
 		pane.Lines = append(pane.Lines, shown)
@@ -85,8 +91,8 @@ func (i *investigation) requote() {
 	quote(&i.Failure.Site)
 	for _, calls := range [][]call{i.Calls, i.Earlier} {
 		for _, c := range calls {
-			for n := range c.Exhibit.Links {
-				quote(&c.Exhibit.Links[n].Site)
+			for _, l := range c.Exhibit.Links {
+				quote(&l.Site)
 			}
 		}
 	}

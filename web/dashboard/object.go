@@ -35,4 +35,9 @@ func (o object) number(name string) int {
 	return n
 }
 
+func objectOf(fields map[string]string) object {
+	encoded, _ := json.Marshal(fields) // strings always encode
+	return decode[object](string(encoded))
+}
+
 func field[T any](o object, name string) T { return decode[T](string(o[name])) }

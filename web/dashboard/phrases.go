@@ -24,7 +24,7 @@ var phrases = map[string]phrase{
 	"value_history": {"Listed the writes to", "expression", total("write")},
 	"allocation":    {"Followed the heap block of", "expression", blockState},
 	"calls":         {"Listed the hits of", "location", total("hit")},
-	"why":           {"Asked why", "location", says("%s", "summary")},
+	"why":           {"Looked for the branches behind", "location", says("%s", "summary")},
 	"call_trace":    {"Traced the current call", "", callEnding},
 	"output":        {"Read the output", "pattern", total("line")},
 	"note":          {"Wrote a note", "", nil},
@@ -34,6 +34,7 @@ var phrases = map[string]phrase{
 
 	lookAtFrame: {"Looked at a moment", "", nil},
 	lookAtValue: {"Looked at the value of", "expression", quotes("= ", "value", "")},
+	lookAtLines: {"Looked at the lines that a call ran", "", nil},
 	lookAtStep:  {"Looked one step away, by", "step", nil},
 
 	"session_create": {"Opened a session on", "trace", quotes("At the start of ", "program", ".")},
@@ -103,5 +104,5 @@ var qualifiers = []struct{ argument, words string }{
 
 // switches are the qualifiers that are on or off.
 var switches = []struct{ argument, words string }{
-	{"temporary", "once"}, {"whole_process", "in the whole process"}, {"chaos", "in chaos mode"},
+	{"this_call", "in this call"}, {"temporary", "once"}, {"whole_process", "in the whole process"}, {"chaos", "in chaos mode"},
 }

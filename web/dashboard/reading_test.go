@@ -72,7 +72,7 @@ func TestMomentsOfOneTickFollowTheDirectionOfTravel(t *testing.T) {
 	at := func(pc uint64) spot { return spot{Moment: moment.Moment{Tid: 9, Event: 5, Ticks: 7, PC: pc}.String()} }
 	marks, _ := marksOf(investigation{Session: &session.Session{}, Failure: at(1), Calls: []call{
 		{AuditRow: store.AuditRow{Tool: "diagnose"}, Spot: at(1)},
-		{Exhibit: exhibit{Chain: true, Reverse: true, Links: []link{{spot: at(2)}, {spot: at(4)}}}},
+		{Exhibit: exhibit{Chain: true, Reverse: true, Links: []*link{{spot: at(2)}, {spot: at(4)}}}},
 		{AuditRow: store.AuditRow{Tool: "goto"}, Spot: at(4)},
 		{AuditRow: store.AuditRow{Tool: "reverse_finish"}, Spot: at(5)},
 	}}, "")
@@ -89,11 +89,11 @@ func TestAMomentFromAListTakesItsPlaceByItsClock(t *testing.T) {
 	whole := func(event int64, clock uint64) spot {
 		return spot{Moment: moment.Moment{Tid: 9, Event: event, Ticks: 7, PC: 1, Digest: 1, Clock: clock}.String()}
 	}
-	bare := func(clock uint64) link {
-		return link{spot: spot{Moment: moment.Moment{Tid: 9, PC: 1, Clock: clock}.String()}}
+	bare := func(clock uint64) *link {
+		return &link{spot: spot{Moment: moment.Moment{Tid: 9, PC: 1, Clock: clock}.String()}}
 	}
 	marks, _ := marksOf(investigation{Session: &session.Session{}, Failure: whole(8, 50), Calls: []call{
-		{Spot: whole(5, 20)}, {Exhibit: exhibit{Chain: true, Links: []link{bare(60), bare(30), bare(20), bare(10)}}},
+		{Spot: whole(5, 20)}, {Exhibit: exhibit{Chain: true, Links: []*link{bare(60), bare(30), bare(20), bare(10)}}},
 	}}, "")
 	var order []uint64
 	for _, m := range marks {

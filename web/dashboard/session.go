@@ -152,7 +152,7 @@ func fatalStop(s store.Session, rows []store.AuditRow) (found spot) {
 
 // chainsBeside returns the first and the latest chains that are not among the calls, so that the cause stays on every page.
 func (d *dashboard) chainsBeside(ctx context.Context, sessionID string, shown []call) (chains []call, err error) {
-	for _, tool := range []string{"value_origin", "allocation"} {
+	for _, tool := range []string{"value_origin", "output_origin", "allocation", "why", "compare", "races"} {
 		for _, filter := range []store.AuditFilter{{OldestFirst: true, Limit: 1}, {Limit: latestChains}} {
 			filter.SessionID, filter.Tool, filter.Outcome = sessionID, tool, store.OK
 			rows, err := d.Audit.Rows(ctx, filter)

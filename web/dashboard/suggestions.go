@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"net/url"
@@ -21,6 +22,7 @@ var questions = map[string]question{
 	"value_history": {"List the writes to", true},
 	"allocation":    {"Follow the heap block of", true},
 	"call_trace":    {"Trace this call", true},
+	"why":           {"Explain the line", true},
 	"calls":         {"List the hits of", false},
 	"output":        {"Read the output", false},
 	"diagnose":      {"Diagnose", false},
@@ -38,6 +40,7 @@ type suggestion struct {
 type proposal struct {
 	Tool, Why string
 	Arguments object
+	subject   string // in place of its argument
 }
 
 // suggestionsIn reads a reply's next and alternatives. from is where the reply was made, as far as that is known.
@@ -52,7 +55,7 @@ func suggestionsIn(reply object, from viewpoint) (found []suggestion) {
 
 func (p proposal) suggestion(from viewpoint) suggestion {
 	form := formOf(p.Arguments)
-	s := suggestion{Why: sentence(p.Why), Subject: view.Shorten(form.Get(phrases[p.Tool].argument), maxItem)}
+	s := suggestion{Why: sentence(p.Why), Subject: view.Shorten(cmp.Or(p.subject, form.Get(phrases[p.Tool].argument)), maxItem)}
 	q, offered := questions[p.Tool]
 	if !offered {
 		if v, _ := viewpointIn(form.Get); v.SessionID != "" && v.Moment != "" {
@@ -60,7 +63,7 @@ func (p proposal) suggestion(from viewpoint) suggestion {
 		}
 		return s
 	}
-	if form.Get("session_id") == from.SessionID && !form.Has("moment") && from.Moment != "" {
+	if cmp.Or(form.Get("session_id"), from.SessionID) == from.SessionID && !form.Has("moment") && from.Moment != "" && q.local {
 		own := form
 		form = from.Fields()
 		maps.Copy(form, own)

@@ -19,6 +19,7 @@ import (
 const (
 	lookAtFrame = store.LookPrefix + "frame"
 	lookAtValue = store.LookPrefix + "value"
+	lookAtLines = store.LookPrefix + "lines"
 	lookAtStep  = store.LookPrefix + "step"
 )
 

@@ -13,7 +13,9 @@ async function fetchPart(control) {
     method: "POST",
     body: new URLSearchParams(new FormData(form)),
   }));
-  return page.querySelector("[data-part]");
+  const part = page.querySelector("[data-part]");
+  if (!part) throw new Error("The page has no part to take.");
+  return part;
 }
 
 // A [data-load] element holds a link or a button, and gives way to the part that it leads to. If that fails, it works as usual.
@@ -30,6 +32,18 @@ async function load(holder) {
 
 document.addEventListener("toggle", ({ target }) => target.open && load(target.querySelector(':scope > [data-load=""]')), true);
 document.querySelectorAll('[data-load=""]:not(details *)').forEach(load);
+
+// Finding the lines that a call ran may take a while, so their marks follow the page.
+document.querySelectorAll("[data-course]").forEach(async (link) => {
+  const page = await fetchPage(link.href).catch(() => null); // the link still works
+  if (!page?.getElementById("course")) return;
+  for (const fresh of page.querySelectorAll("[data-run]")) {
+    const line = document.getElementById(fresh.id);
+    line.dataset.run = fresh.dataset.run;
+    line.querySelector(".choices").replaceWith(fresh.querySelector(".choices"));
+  }
+  link.parentElement.replaceWith(page.getElementById("course"));
+});
 
 // A form with [data-into] puts its part at the top of that element.
 async function sendInto(form, button) {

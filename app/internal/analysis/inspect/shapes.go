@@ -63,3 +63,17 @@ type Opened struct {
 	Total *int // nil if only reading them all would tell
 	More  bool
 }
+
+// Course is the lines of a function, with what one call made of each. It is empty if the call's start is unknown, as after a fork.
+type Course struct {
+	Function string // the real one, with all that is inlined into it
+	Lines    []CourseLine
+}
+
+// CourseLine is a line that has code.
+type CourseLine struct {
+	File  string
+	Line  int
+	First string // the moment of its first run in the call; empty if there was none
+	Later bool   // that is not before the moment that was asked about
+}

@@ -1,0 +1,55 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/rrscope/rrscope/app/query"
+	"github.com/rrscope/rrscope/app/view"
+)
+
+func writeTable(history query.History) (e exhibit) {
+	e.About = "A write to `" + history.Expression + "`"
+	for _, write := range history.Writes {
+		l := e.add(link{
+			spot: spotOf(write.Site, write.Moment), Value: write.Before + " → " + write.After, Task: taskName(write.ThreadID, write.GoroutineID), Done: true,
+			Detail: listOf(via(write.Via), when(write.EarlierOwner, "to an earlier object at this address")),
+		})
+		if write.Read {
+			e.About, l.Label, l.Value = "A use of `"+history.Expression+"`", "read", write.After
+		}
+	}
+	if history.Unreadable > 0 {
+		e.Ending = "Left out: " + plural(history.Unreadable, "write") + " for which the condition could not be evaluated."
+	}
+	return e
+}
+
+func hitTable(calls query.Calls) (e exhibit) {
+	e.About, e.Ending = "The hits of `"+calls.Location+"`", calls.Note
+	for _, hit := range calls.Hits {
+		e.add(link{
+			spot: spotOf(view.Site{Place: hit.Place}, hit.Moment), Label: fmt.Sprint("hit ", hit.Number), Task: taskName(hit.ThreadID, 0),
+			Value: listOf(assignments(hit.Args), assignments(hit.Print), when(hit.ReturnValue != "", "returned "+hit.ReturnValue)),
+		})
+	}
+	return e
+}
+
+func stepTable(trace query.CallTrace) (e exhibit) {
+	e.About = "A line of the call of `" + string(trace.Function) + "`"
+	for _, step := range trace.Steps {
+		site := view.Site{Place: trace.Place, Source: step.Source}
+		site.Line = cmp.Or(view.Number(step.Line), site.Line)
+		e.add(link{spot: spotOf(site, step.Moment), Detail: step.Folded, Value: assignments(step.Changed)})
+	}
+	return e
+}
+
+func outputTable(output query.Output) (e exhibit) {
+	e.About = "The program's output"
+	for _, line := range output.Lines {
+		e.add(link{spot: spot{Moment: line.Moment}, Label: fmt.Sprintf("%s of %d", line.Stream, line.Pid), Value: line.Text})
+	}
+	return e
+}
