@@ -71,6 +71,9 @@ func usableCPUs(counter Counter) []int {
 	return AllowedCPUs()
 }
 
+// NoSyscallBuffer is the flag of `rr record` that stops the program at every system call.
+const NoSyscallBuffer = "--no-syscall-buffer"
+
 // RecordFlags returns the flags of `rr record` for one recording, and a function to call when it ends.
 //
 // They bind it to the least busy CPU, taking CPUs in turn. Every replay runs on
@@ -90,7 +93,7 @@ func (h *Host) recordFlags(counter Counter, unbuffered bool) (flags []string, re
 	h.lastCPU = cpu
 	flags = []string{"--bind-to-cpu=" + strconv.Itoa(cpu)}
 	if unbuffered {
-		flags = append(flags, "--no-syscall-buffer")
+		flags = append(flags, NoSyscallBuffer)
 	}
 	return flags, func() {
 		h.mutex.Lock()

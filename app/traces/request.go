@@ -33,6 +33,8 @@ type RecordRequest struct {
 	Terminal     bool              `json:"terminal,omitempty" jsonschema:"Give the program a terminal instead of pipes, for one that behaves differently there. stdin is typed into it."`
 	Counter      host.Counter      `json:"counter,omitempty" enum:"software,hardware" jsonschema:"How rr counts progress in this recording. Default: the service's choice. Try software if a hardware trace does not replay."`
 
+	SyscallBuffer bool `json:"syscall_buffer,omitempty" jsonschema:"Record most system calls without stopping the program, which is several times quicker for one that makes very many. Queries then know less about those calls."`
+
 	Script string `json:"-"` // a shell string, in place of Command
 }
 

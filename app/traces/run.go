@@ -26,6 +26,9 @@ const (
 	// Makes rr copy each file as it is mapped, which is slower than packing afterwards.
 	copyAllFiles = "RR_COPY_ALL_FILES"
 
+	// manyEvents take some seconds to record without rr's system call buffer.
+	manyEvents = 100_000
+
 	watchInterval = 100 * time.Millisecond
 	// After SIGTERM, rr gives programs 5 seconds and itself 5 more.
 	cutOffGrace = 15 * time.Second
@@ -45,6 +48,7 @@ type run struct {
 	rrOutput    sandbox.Excerpt // what rr itself printed
 	cutOffAt    time.Duration   // by eventClock; 0 if the program ended by itself
 	interrupted bool
+	unbuffered  bool
 
 	trace     *Trace // as it lies in the draft, once rr has ended
 	index     *Index
@@ -73,6 +77,9 @@ func (r *run) record(ctx context.Context, interrupt <-chan struct{}) (err error)
 	}
 	r.warnings = slices.Concat(r.warnings, l.host.WarningsOf(r.counter), softticksWarnings(r.rrOutput.String()))
 	r.recording, err = r.describe(ctx)
+	if r.unbuffered && r.counter == host.Software && r.index.LastEvent > manyEvents {
+		r.recording.Warnings = append(r.recording.Warnings, "The program made very many system calls. With syscall_buffer set to true it may record several times faster.")
+	}
 	return err
 }
 
@@ -85,6 +92,10 @@ func (r *run) runRR(ctx context.Context, interrupt <-chan struct{}) (ended, err 
 	}
 	flags, release := l.host.RecordFlags(r.counter)
 	defer release()
+	if r.SyscallBuffer {
+		flags = slices.DeleteFunc(flags, func(flag string) bool { return flag == host.NoSyscallBuffer })
+	}
+	r.unbuffered = slices.Contains(flags, host.NoSyscallBuffer)
 	fromRR, toUs, err := os.Pipe()
 	if err != nil {
 		return nil, err

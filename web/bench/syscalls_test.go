@@ -14,22 +14,23 @@ import (
 // BenchmarkSystemCalls records a program that does little else, with and without rr's system call buffer.
 // rr can patch the calls of a libc as old as Debian 12's, but not all of the appliance's.
 func BenchmarkSystemCalls(b *testing.B) {
-	const calls = 100_000
+	s := webtest.Start(b)
+	program := s.Config.Workspace + "/sysrun"
+	must(exec.Command("gcc", "-g", testkit.Root()+"/web/bench/testdata/sysrun.c", "-o", program).Output())
 	for _, setting := range []struct {
 		environment string
 		buffer      bool
-	}{{"host", false}, {"host", true}, {"appliance", true}} {
+		calls       int
+	}{{"host", false, 30_000}, {"host", true, 1_000_000}, {"appliance", true, 30_000}} {
 		b.Run(fmt.Sprintf("%s,buffer=%t", setting.environment, setting.buffer), func(b *testing.B) {
-			s := webtest.Start(b, func(s *webtest.Settings) { s.SyscallBuffer = setting.buffer })
-			program, times := s.Config.Workspace+"/chatter", samples{}
-			must(exec.Command("gcc", "-g", testkit.Root()+"/web/bench/testdata/chatter.c", "-o", program).Output())
+			times := samples{}
 			// A run that makes no calls gives the cost of starting.
-			for _, count := range []string{"0", strconv.Itoa(calls)} {
-				times.time("native", func() { must(exec.Command(program, count).Output()) })
-				reply := s.Call(b, "record", args{"command": []string{program, count}, "environment": setting.environment})
+			for _, count := range []string{"0", strconv.Itoa(setting.calls)} {
+				times.time("native", func() { _ = exec.Command(program, count).Run() }) // it ends in a crash
+				reply := s.Call(b, "record", args{"command": []string{program, count}, "environment": setting.environment, "syscall_buffer": setting.buffer})
 				times["record"] = append(times["record"], time.Duration(reply.Int("duration_ms"))*time.Millisecond)
 			}
-			perCall := func(name string) float64 { return float64(times[name][1]-times[name][0]) / calls }
+			perCall := func(name string) float64 { return float64(times[name][1]-times[name][0]) / float64(setting.calls) }
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(perCall("native"), "native-ns/call")
 			b.ReportMetric(perCall("record"), "record-ns/call")

@@ -78,13 +78,11 @@ type bench struct {
 
 func newBench(t *testing.T) *bench {
 	b := &bench{Process: webtest.StartProcess(t, testkit.Config(t)), t: t}
-	spin := record(t, b.Client, b.Config.Workspace, "testdata/spin.c", nil)
-	other := record(t, b.Client, b.Config.Workspace, "testdata/spin.c", nil) // the sessions of one trace share an rr
 	b.descriptors = b.openDescriptors()
-	b.bystander = other.open(t)
+	b.bystander = record(t, b.Client, b.Config.Workspace, "testdata/spin.c", nil).open(t)
 	b.bystander.runTo("void turn")
 	b.others = descendants(b.Pid())
-	b.victim = spin.open(t)
+	b.victim = record(t, b.Client, b.Config.Workspace, "testdata/spin.c", nil).open(t) // the sessions of one trace share an rr
 	b.victim.runTo("i < 20000000")
 	slow(b.victim)
 	return b

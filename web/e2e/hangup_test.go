@@ -27,12 +27,12 @@ type switchboard struct {
 
 func newSwitchboard(t *testing.T, env ...string) switchboard {
 	b := &bench{Process: webtest.StartProcess(t, testkit.Config(t), env...), t: t}
-	crash := record(t, b.Client, b.Config.Workspace, filepath.Join(testkit.Root(), "docker/examples/use_after_free/use_after_free.c"), nil)
 	b.descriptors = b.openDescriptors()
+	crash := record(t, b.Client, b.Config.Workspace, filepath.Join(testkit.Root(), "docker/examples/use_after_free/use_after_free.c"), nil)
 	return switchboard{hasty{t, b.Client}, b, crash}
 }
 
-// finish checks that the service is well, and that closing its sessions leaves nothing behind.
+// finish checks that the service is well, and that closing its sessions and deleting its traces leaves nothing behind.
 func (b switchboard) finish() {
 	b.await("rrscope_running_calls", 0)
 	status, _ := b.Request(b.t, "GET", "/healthz", nil)
@@ -45,16 +45,23 @@ func (b switchboard) finish() {
 			b.Call(b.t, "session_close", args{"session_id": s.Str("session_id")})
 		}
 	}
-	eventually(b.t, "drafts to be removed", func() bool {
-		drafts, err := os.ReadDir(filepath.Join(b.service.Config.Data, "staging"))
-		return err == nil && len(drafts) == 0
-	})
+	b.awaitDrafts()
 	for _, trace := range b.Call(b.t, "traces_list", nil).List("traces") {
 		expect(b.t, trace, "state", "complete")
 	}
 	b.await("rrscope_live_replays", 0)
+	for _, trace := range b.Call(b.t, "traces_list", nil).List("traces") { // a pass stays for the sessions to come
+		b.Call(b.t, "trace_delete", args{"trace": trace.Str("name")})
+	}
 	eventually(b.t, "processes to end", func() bool { return len(descendants(b.service.Pid())) == 0 })
 	eventually(b.t, "descriptors to be closed", func() bool { return b.service.openDescriptors() <= b.service.descriptors })
+}
+
+func (b switchboard) awaitDrafts() {
+	eventually(b.t, "drafts to be removed", func() bool {
+		drafts, err := os.ReadDir(filepath.Join(b.service.Config.Data, "staging"))
+		return err == nil && len(drafts) == 0
+	})
 }
 
 func TestHangingUpOnRecordingsAndTransfers(t *testing.T) {
@@ -70,10 +77,12 @@ func TestHangingUpOnRecordingsAndTransfers(t *testing.T) {
 		_, copied := b.Request(t, "POST", "/api/traces", strings.NewReader(archive))
 		return request{"DELETE", "/api/traces/" + copied.Str("trace"), ""}
 	})
-	b.finish()
+	b.await("rrscope_running_calls", 0)
+	b.awaitDrafts()
 	for _, trace := range b.Call(t, "traces_list", nil).List("traces") {
 		expect(t, b.Call(t, "trace_info", args{"trace": trace.Str("name"), "verify": true}), "verified", true)
 	}
+	b.finish()
 }
 
 // With one replay, a slot that is lost stops everything, and each session's turn is a revival.

@@ -31,16 +31,27 @@ func TestQueriesWithTheSyscallBuffer(t *testing.T) {
 	}
 }
 
+func TestOneRecordingCanUseTheSyscallBuffer(t *testing.T) {
+	t.Parallel()
+	trace := shared.Call(t, "record", args{"command": "id", "syscall_buffer": true}).Str("trace")
+	info := shared.Call(t, "trace_info", args{"trace": trace, "verify": true})
+	expect(t, info, "verified", true)
+	equal(t, hasFlush(t, info.Str("path")), true)
+}
+
+func hasFlush(t *testing.T, path string) bool {
+	for frame, err := range rrtrace.Frames(path) {
+		if equal(t, err, nil); frame.Kind == rrtrace.SyscallbufFlush {
+			return true
+		}
+	}
+	return false
+}
+
 func TestSystemCallsWriteOnce(t *testing.T) {
 	t.Parallel()
 	r := recorded(t, "buffered.c", "-pthread")
-	flushes := 0
-	for frame, err := range rrtrace.Frames(r.client.Call(t, "trace_info", args{"trace": r.trace}).Str("path")) {
-		if equal(t, err, nil); frame.Kind == rrtrace.SyscallbufFlush {
-			flushes++
-		}
-	}
-	equal(t, flushes > 0, buffered())
+	equal(t, hasFlush(t, r.client.Call(t, "trace_info", args{"trace": r.trace}).Str("path")), buffered())
 
 	s := r.open(t)
 	s.runTo("// done")
