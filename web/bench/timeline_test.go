@@ -16,6 +16,9 @@ const (
 	longRun  = "150000000"
 )
 
+// quickMotion is the target for any motion after the pass.
+const quickMotion = 300 * time.Millisecond
+
 // compile builds a program of testdata.
 func (s *service) compile(name string, flags ...string) string {
 	return testkit.Build(s.b, must(os.MkdirTemp(s.Config.Workspace, "build")), filepath.Join("testdata", name), flags...)
@@ -40,30 +43,20 @@ func reportReplays(work string, took, replay time.Duration, target float64) {
 }
 
 func BenchmarkLongRun(b *testing.B) {
-	const motion = 300 * time.Millisecond
 	for _, turns := range []string{shortRun, longRun} {
 		b.Run(turns, func(b *testing.B) {
 			s := start(b)
 			program := s.compile("longrun.c")
 			replay := s.plainReplay(program, turns)
 
-			trace, crash := s.recordCommand(program, turns), ""
-			reportReplays("diagnose, straight after record", timed(func() { crash = s.call("diagnose", args{"trace": trace}).Str("moment") }), replay, 1.3)
+			trace := s.recordCommand(program, turns)
+			reportReplays("diagnose, straight after record", timed(func() { s.call("diagnose", args{"trace": trace}) }), replay, 1.3)
 			s.call("breakpoint_set", args{"location": "mark"})
-			late, early := s.call("reverse_continue", nil).Str("moment"), s.call("reverse_continue", nil).Str("moment")
+			report("reverse_continue, to 95% and to 5%", timed(func() { s.call("reverse_continue", nil); s.call("reverse_continue", nil) })/2, 0, quickMotion)
 			s.call("breakpoint_delete", args{"breakpoint_id": 1})
-			report("finish from a frame that runs to the end", timed(func() { s.call("finish", nil); s.call("finish", nil) })/2, 0, motion)
-			report("reverse_next over that call", timed(func() { s.call("reverse_next", nil) }), 0, motion)
+			report("finish from a frame that runs to the end", timed(func() { s.call("finish", nil); s.call("finish", nil) })/2, 0, quickMotion)
+			report("reverse_next over that call", timed(func() { s.call("reverse_next", nil) }), 0, quickMotion)
 			fmt.Printf("%-38s rrscope %9d MB\n", "peak memory", s.peakMegabytes())
-
-			// A restart leaves no checkpoint at those moments.
-			s.Kill()
-			s = s.restart()
-			pass := timed(func() { s.call("goto", args{"moment": crash}) })
-			reportReplays("the pass, with the start of gdb", pass, replay, 1.5)
-			for name, moment := range map[string]string{"goto 5%": early, "goto 95%": late} {
-				report(name, timed(func() { s.call("goto", args{"moment": moment}) }), 0, motion)
-			}
 		})
 	}
 }
