@@ -23,6 +23,7 @@ struct Counter {
   u64 period = 0;
   u64 count = 0;
   u64 earlier = 0;  // the ticks before rr last reset the count
+  u64 true_pc = 0;  // while rr is told another: see Run::finish_ring
   bool enabled = true;
   std::shared_ptr<Process> process;
   std::unique_ptr<Run> run;  // set while the thread runs

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "log.h"
 #include "process.h"
@@ -102,7 +103,12 @@ Run::Run(Counter& counter, int request, const Regs& regs)
       tid_(counter.tid),
       request_(request),
       regs_(regs),
-      limit_(counter.period + (request == PTRACE_SYSEMU ? kReplaySkid : 0)) {}
+      limit_(counter.period + (request == PTRACE_SYSEMU ? kReplaySkid : 0)),
+      was_displaced_(counter.true_pc) {
+  if (!was_displaced_) return;
+  regs_.rip = std::exchange(counter.true_pc, 0);
+  tracee::set_regs(tid_, regs_);
+}
 
 bool Run::start() {
   if (!counter_.process) counter_.process = Process::of(tid_);

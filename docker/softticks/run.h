@@ -99,6 +99,7 @@ class Run {
   u64 clock_ = 0;
   bool under_orders_ = false;
   bool may_ring_ = false;
+  bool was_displaced_ = false;
   Ring ringing_ = Ring::None;
 };
 

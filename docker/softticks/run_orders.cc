@@ -25,7 +25,9 @@ void Run::start_clock() {
 // A thread at a breakpoint or in a system call rests at that instruction, however it got there.
 void Run::stop_clock(const siginfo_t& status) {
   if (!rest_ || !tracee::get_regs(tid_, regs_)) return;
-  if (status.si_status == kSyscallStop || status.si_status >> 8 == PTRACE_EVENT_SECCOMP) {
+  if (counter_.true_pc) {
+    regs_.rip = counter_.true_pc;
+  } else if (status.si_status == kSyscallStop || status.si_status >> 8 == PTRACE_EVENT_SECCOMP) {
     regs_.rip -= kSyscallLength;
   } else if (status.si_status == SIGTRAP && tracee::get_siginfo(tid_).si_code == SI_KERNEL) {
     regs_.rip--;
@@ -48,8 +50,14 @@ bool Run::ring(Ring why) {
   return run_cached(cache_->host_address_for_stop(regs_.rip), 0, Mode::Ringing);
 }
 
+// rr cannot hear a ring in a single step. It makes one when a thread resumes at the pc where it
+// will soon be preempted. Shown another pc, it continues instead, and the ring is made again.
 bool Run::finish_ring(siginfo_t& status) {
-  the_log().ring(ringing_, now());
+  if (tracee::is_single_step(request_) && !was_displaced_) {
+    counter_.true_pc = regs_.rip--;
+  } else {
+    the_log().ring(ringing_, now());
+  }
   report_trap(status, TRAP_HWBKPT, doorbell::status_of(tid_));
   return hand_over();
 }
