@@ -14,7 +14,7 @@ const instructions = `rrscope records a Linux program with rr and lets you debug
 	`Use it for a failing or flaky test, a crash, a wrong result or a hang in C, C++, Rust or Go. Build with debug info (-g).
 
 The short path:
-1. record(command, cwd) runs what you would type (cargo test, go test ./..., ctest, ./prog) and returns a trace. For a flaky failure add until_failure and chaos. traces_list shows existing traces.
+1. record(command, cwd) runs what you would type (cargo test, go test ./..., ctest, ./prog) and returns a trace. For a flaky failure add until_failure and chaos; races names a data race, even in a run that passed. traces_list shows existing traces.
 2. diagnose(trace) finds the test, process and thread that failed, and returns a session_id opened there with the stack, locals and source.
 3. Make the call in its next field: value_origin(session_id, expression) follows a bad value back to the line that made it, and allocation shows where a dangling pointer was freed and reused.
 4. note(session_id, text) saves your conclusion for the person who reviews it, and report(session_id) writes it up.
@@ -51,7 +51,8 @@ var prompts = []prompt{
 		task: "Catch and explain the intermittent failure of: %s",
 		steps: `1. Call record with the command, chaos true and until_failure 100. If it answers "running", call wait. It keeps the failing run, and one that passed for compare.
 2. Call diagnose on the trace. For a hang it says what each thread waits on.
-3. Call value_history on the shared state, and look at which thread wrote what, in which order.`,
+3. If the program has threads, call races: it names the variable and the two lines. It works on the run that passed too, and its next then records a run in which the race strikes.
+4. Otherwise call value_history on the state that went wrong.`,
 	},
 }
 

@@ -41,6 +41,8 @@ type Facts struct {
 	// What tells runs of one program, and of one command, from others. A command can be too long to keep.
 	Program       string `json:"program,omitempty"`
 	CommandDigest string `json:"command_digest,omitempty"`
+
+	Typed *Typed `json:"typed,omitempty"`
 }
 
 const ruledPassed, ruledFailed = "passed", "failed"
@@ -97,7 +99,7 @@ func (r *run) addOwnFiles(ctx context.Context) error {
 	facts := Facts{
 		Counter: r.counter, RRVersion: h.RRVersion, RecordedAt: r.started.UTC(), Cwd: r.Cwd, Attempt: r.attempt,
 		CutOffEvent: r.trace.CutOffEvent, Interrupted: r.interrupted, Environment: r.box.Root().Name, Test: r.test, Ruling: r.ruling, Siblings: r.siblings,
-		Failed: new(r.recording.Failed), Program: r.programKey(),
+		Failed: new(r.recording.Failed), Program: r.programKey(), Typed: r.asTyped,
 		CommandDigest: fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(r.Command, "\x00")))),
 	}
 	written, err := r.trace.outputSize(ctx)

@@ -114,7 +114,7 @@ func (c *recorder) newFolder() (string, error) {
 // newRun prepares a run, which makes its folder itself.
 func (c *recorder) newRun(program plan, box *sandbox.Sandbox, attempt int) *run {
 	folder := filepath.Join(c.draft.folder, strconv.FormatInt(c.folders.Add(1), 10))
-	return &run{plan: program, box: box, draft: &draft{c.library, c.draft.name, folder}, attempt: attempt, warnings: slices.Clone(c.warnings)}
+	return &run{plan: program, box: box, draft: &draft{c.library, c.draft.name, folder}, attempt: attempt, warnings: slices.Clone(c.warnings), asTyped: c.typed()}
 }
 
 // withFolders returns the sandbox with folders of the service's own in it.
@@ -134,11 +134,12 @@ func (c *recorder) noFailure(ctx context.Context, o outcome) Recording {
 		last.Summary = fmt.Sprintf("Interrupted in run %d, before any had failed, so no trace was kept.", o.attempt)
 		return last
 	}
-	if passing := c.addPassing(ctx, o, &last); passing != nil {
-		last.Summary += fmt.Sprintf(" One was kept as %q.", passing.Name)
-	}
 	if !c.Chaos {
 		last.Next = "Try again with chaos set to true, which brings out races."
+	}
+	if passing := c.addPassing(ctx, o, &last); passing != nil {
+		last.Summary += fmt.Sprintf(" One was kept as %q.", passing.Name)
+		last.Next = c.suggestRaces(o.passing, passing.Name, last.Next)
 	}
 	return last
 }

@@ -37,7 +37,7 @@ type Recording struct {
 	Counter      host.Counter `json:"counter"`
 	Environment  string       `json:"environment" jsonschema:"Whose programs and libraries it ran on: host, appliance, or the path of an image."`
 	OtherTraces  []string     `json:"other_traces,omitempty" jsonschema:"The traces of further test programs of this command that failed."`
-	PassingTrace string       `json:"passing_trace,omitempty" jsonschema:"A run that passed, which until_failure kept for compare."`
+	PassingTrace string       `json:"passing_trace,omitempty" jsonschema:"A run that passed, which until_failure kept for compare and races."`
 	Output       string       `json:"output" jsonschema:"The end of stdout and stderr."`
 	OutputCut    bool         `json:"output_truncated" jsonschema:"The output tool has the rest."`
 	Warnings     []string     `json:"warnings,omitempty"`

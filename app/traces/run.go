@@ -58,6 +58,7 @@ type run struct {
 	test     string   // ctest's name for it
 	ruling   string   // the runner's
 	siblings []Sibling
+	asTyped  *Typed // the whole command, of which this may be one program
 }
 
 // record runs rr, and reads and describes what it wrote. Closing interrupt cuts the run off; ending ctx kills it.

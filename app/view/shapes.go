@@ -79,4 +79,13 @@ type Arguments struct {
 	Expression string `json:"expression,omitempty"`
 	FrameNum   *int   `json:"frame_num,omitempty"`
 	Moment     string `json:"moment,omitempty"`
+	Pid        int    `json:"pid,omitempty"`
+
+	// For record.
+	Command      string `json:"command,omitempty"`
+	Cwd          string `json:"cwd,omitempty"`
+	Environment  string `json:"environment,omitempty"`
+	Aim          string `json:"aim,omitempty"`
+	Chaos        bool   `json:"chaos,omitempty"`
+	UntilFailure int    `json:"until_failure,omitempty"`
 }

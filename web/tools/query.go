@@ -30,6 +30,10 @@ func queryTools(a *app.App) []Tool {
 		declare(About{Name: "call_trace", Core: true, ReadOnly: true, Description: "Show the selected frame's call from entry to return in one " +
 			"reply: each line that ran, the locals that it changed, and the return value, with long loops folded. " +
 			"Use it instead of many calls of next. The session does not move."}, q.CallTrace),
+		declare(About{Name: "races", Core: true, Description: "Find the data races of a recorded C, C++ or Rust program, or the lost updates of a Go one, with no rebuild, " +
+			"even in a run that passed. Use it for a flaky test, or a wrong count in a threaded program. Each race has the variable and both accesses " +
+			"with their lines, threads, locks and moments, and says whether an update was really lost. " +
+			"For a run that passed, `next` records again with the threads preempted at the race, which makes it fail."}, q.Races),
 		declare(About{Name: "output", Core: true, ReadOnly: true, Description: "List what all the processes of a trace wrote to stdout and " +
 			"stderr, each line with the moment at which it was written. goto that moment to see the state behind a suspicious line."}, q.Output),
 		declare(About{Name: "note", Core: true, Description: "Write down a finding or a conclusion, tied to the moment that shows it. " +

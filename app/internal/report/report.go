@@ -155,6 +155,8 @@ func (m *writeUp) evidence(e store.Evidence) error {
 		return section(e, m.history)
 	case "why":
 		return section(e, m.why)
+	case "races":
+		return section(e, m.races)
 	case "calls":
 		return section(e, m.calls)
 	}

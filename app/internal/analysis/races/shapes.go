@@ -51,3 +51,11 @@ type Access struct {
 	Stack  []analysis.StackFrame `json:"stack,omitempty"`
 	Moment string                `json:"moment" jsonschema:"just before it"`
 }
+
+// Accesses returns a race's two or three, in the order in which they ran.
+func (r Race) Accesses() []Access {
+	if r.StaleRead == nil {
+		return []Access{r.First, r.Second}
+	}
+	return []Access{*r.StaleRead, r.First, r.Second}
+}

@@ -1,0 +1,135 @@
+package races
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rrscope/rrscope/app/internal/analysis"
+	"github.com/rrscope/rrscope/app/moment"
+	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/view"
+)
+
+// This file tells an atomic move from a plain one, which only the debug info and the source can.
+
+var (
+	atomicFile     = regexp.MustCompile(`/(bits/(atomic_\w+|shared_ptr_atomic)\.h|ext/atomicity\.h|atomic|__atomic/\w+\.h|core/src/sync/atomic\.rs)$`)
+	atomicFunction = regexp.MustCompile(`^(core::sync::atomic::|std::(__\w+::)?(__cxx_atomic|__atomic_|atomic(_flag|_ref)?(<|::)))`)
+
+	// The parts of the containers that are compiled into libstdc++ have no debug info, but are known to use no atomics.
+	plainFunction = regexp.MustCompile(`^(\S+ )?std::(__cxx11::basic_string<|_Rb_tree_|__detail::_List_node_base::)`)
+
+	// C has macros and built-in functions, which leave the line of their caller.
+	atomicLoad  = regexp.MustCompile(`\b(_*(c11_)?atomic_load\w*|(__)?asm(__)?)\b`)
+	atomicStore = regexp.MustCompile(`\b(_*(c11_)?atomic_(store|flag_clear|clear)\w*|__sync_lock_release|(__)?asm(__)?)\b`)
+
+	definition = regexp.MustCompile(`(?m)^\s*#\s*define\s+(\w+)((?:.*\\\r?\n)*.*)`)
+	inclusion  = regexp.MustCompile(`(?m)^\s*#\s*include\s*"([^"]+)"`)
+	name       = regexp.MustCompile(`[A-Za-z_]\w*`)
+)
+
+// maxHeaders bounds the files that are searched for the macros of one source file.
+const maxHeaders = 30
+
+// reader classifies sites, and keeps their places.
+type reader struct {
+	*analysis.Probe
+	program *program
+	places  map[*site]replay.Frame
+	macros  map[string]map[string]string // by file, and then by name
+}
+
+func newReader(r *analysis.Probe, p *program) *reader {
+	return &reader{Probe: r, program: p, places: map[*site]replay.Frame{}, macros: map[string]map[string]string{}}
+}
+
+func (r *reader) momentOf(u use) moment.Moment {
+	return moment.Moment{Trace: moment.Tag(r.Target.Trace.ID), Tid: int(u.tid), Clock: u.clock, PC: u.site.pc}
+}
+
+// code returns an address in the code that asked for the use.
+func (s *site) code() uint64 {
+	if s.caller != 0 {
+		return s.caller - 1
+	}
+	return s.pc
+}
+
+func (r *reader) classify(u use) (origin, error) {
+	inProgram := r.program.moduleAt(u.site.code()).isProgram
+	if !inProgram { // gdb knows a library only while it is loaded
+		if err := r.Seek(r.momentOf(u)); err != nil {
+			return unknown, err
+		}
+	}
+	place, err := r.PlaceOf(r.Ctx, u.site.code())
+	r.places[u.site] = place
+	isMove := u.site.caller == 0
+	switch {
+	case err != nil:
+		return unknown, err
+	case isMove && r.isAtomic(place, u.action):
+		return atomic, nil
+	case place.User || (inProgram && place.File == "" && !r.program.isStatic && !r.program.hasDebugInfo):
+		return own, nil
+	case isMove && place.File == "" && !plainFunction.MatchString(place.Function):
+		return opaque, nil
+	}
+	return foreign, nil
+}
+
+func (r *reader) isAtomic(place replay.Frame, a action) bool {
+	if atomicFile.MatchString(place.File) || atomicFunction.MatchString(place.Function) {
+		return true
+	} else if place.File == "" || a == updates || strings.HasSuffix(place.File, ".rs") {
+		return false
+	}
+	line := analysis.CommentsAndLiterals.ReplaceAllString(r.Sources.Site(place.Place()).Source, " ")
+	if a == reads {
+		return mentions(line, atomicLoad, r.macrosOf(place.File))
+	}
+	return mentions(line, atomicStore, r.macrosOf(place.File))
+}
+
+// mentions reports whether some text matches, or uses a macro whose definition does.
+func mentions(text string, pattern *regexp.Regexp, macros map[string]string) bool {
+	seen := map[string]bool{}
+	for texts := []string{text}; len(texts) > 0; texts = texts[1:] {
+		if pattern.MatchString(texts[0]) {
+			return true
+		}
+		for _, word := range name.FindAllString(texts[0], -1) {
+			if body, ok := macros[word]; ok && !seen[word] {
+				seen[word], texts = true, append(texts, body)
+			}
+		}
+	}
+	return false
+}
+
+// macrosOf returns the macros of a file, and of the headers beside it that it includes. Several definitions of one are joined.
+func (r *reader) macrosOf(file string) map[string]string {
+	if macros, ok := r.macros[file]; ok {
+		return macros
+	}
+	macros, files := map[string]string{}, []string{file}
+	for i := 0; i < min(len(files), maxHeaders); i++ {
+		found, err := r.Sources.Find(view.Place{File: view.Text(files[i]), Line: 1})
+		if err != nil {
+			continue // it is elsewhere on the include path
+		}
+		text := strings.Join(found.Lines, "")
+		for _, match := range definition.FindAllStringSubmatch(text, -1) {
+			macros[match[1]] += " " + match[2]
+		}
+		for _, match := range inclusion.FindAllStringSubmatch(text, -1) {
+			if header := path.Join(path.Dir(files[i]), match[1]); !slices.Contains(files, header) {
+				files = append(files, header)
+			}
+		}
+	}
+	r.macros[file] = macros
+	return macros
+}

@@ -1,0 +1,275 @@
+package races
+
+import (
+	"slices"
+
+	"github.com/rrscope/rrscope/app/internal/timeline"
+	"github.com/rrscope/rrscope/app/rsp"
+)
+
+// maxUses bounds what one word remembers, when very many threads read it.
+const maxUses = 64
+
+// word is the shadow of 8 bytes.
+type word struct {
+	uses []use // oldest first; those that a later one stands for are dropped
+	sync *syncWord
+}
+
+// syncWord is a word through which threads put their doings in order.
+type syncWord struct {
+	released clock
+	readers  clock // what those who held a read lock released
+	atomic   uint8 // the bytes that were used atomically. Every later move of them counts as atomic too.
+	passed   uint8 // the first byte of each pthread_once_t that some call has returned from
+}
+
+// classifier says what kind of code the site of a use is. It is asked only about those that conflict.
+type classifier func(use) (origin, error)
+
+// outcome is what a search found, and what kept it from finding all.
+type outcome struct {
+	conflicts
+	tooMuchMemory, tooManyThreads bool
+	opaqueSites                   []*site // whose conflicts were taken for a library's own ordering
+}
+
+// detector finds the uses of memory that no chain of releases and acquires puts in order.
+type detector struct {
+	*outcome
+	threads
+	program  *program
+	classify classifier
+	memory   *shadow[word]
+	sites    sites
+	now      stamp
+	err      error
+
+	blocks   map[uint64]uint64 // the sizes of the live heap blocks that hold shared memory
+	barriers map[uint64]*clock // the round that each is in
+	sent     clock             // through any descriptor
+	closed   clock
+
+	allocatedUnseen stamp // frees before this no longer count
+}
+
+// search replays a process twice. What it has found is in the outcome even if it fails.
+func search(t timeline.Timeline, p *program, classify classifier) (*outcome, error) {
+	s, err := takeSurvey(t, p)
+	if err != nil || len(s.shared) == 0 {
+		return &outcome{}, err
+	} else if p.isGo {
+		return searchGo(t, p, s)
+	}
+	d := &detector{
+		outcome: &outcome{}, threads: newThreads(p), program: p, classify: classify,
+		memory: newShadow[word](s.shared), blocks: map[uint64]uint64{}, barriers: map[uint64]*clock{},
+	}
+	result := timeline.Program{}.Register(rsp.RSP, rsp.RAX)
+	arguments := timeline.Program{}.Register(rsp.RSP).Word(rsp.RSP, 0).Register(rsp.RDI, rsp.RSI, rsp.RDX)
+	q := timeline.Query{Watch: timeline.Shared, Ranges: s.shared.ranges(), Ignored: p.ignored}
+	q.Sites = sitesAt(slices.Concat(p.clones, s.returns), result, 2)
+	firstHook := len(q.Sites)
+	for _, h := range p.hooks {
+		header := timeline.Program{}.Register(rsp.RSP) // any word, to keep the records alike
+		if h.hasHeader {
+			header = timeline.Program{}.Word(rsp.RDI, -wordSize)
+		}
+		q.Sites = append(q.Sites, timeline.Site{Address: h.address, Program: slices.Concat(arguments, header), Values: 6})
+	}
+	err = t.Forward(q, func(r *timeline.Record) error { return d.visit(r, firstHook) })
+	d.tooMuchMemory = d.memory.full
+	return d.outcome, err
+}
+
+func (d *detector) visit(r *timeline.Record, firstHook int) error {
+	if r.At.Tid == 0 || r.Unreadable {
+		return nil
+	}
+	t := d.running(r.At.Tid)
+	if t == nil {
+		d.tooManyThreads = true
+		return timeline.Done
+	}
+	d.now++
+	t.clock[t.slot] = d.now
+	switch {
+	case r.Kind != timeline.Hit:
+		d.instruction(t, r)
+	case r.Site < len(d.program.clones):
+		d.cloned(t, int(r.Values[1]))
+	case r.Site < firstHook:
+		d.returned(t, r.Values[0], r.Values[1])
+	default:
+		c := call{hook: &d.program.hooks[r.Site-firstHook], clock: r.At.Clock, sp: r.Values[0], caller: r.Values[1], args: [3]uint64(r.Values[2:])}
+		if c.hasHeader {
+			c.header = r.Values[5]
+		}
+		d.called(t, c)
+	}
+	return d.err
+}
+
+func (d *detector) instruction(t *thread, r *timeline.Record) {
+	if anyHides(t.calls) {
+		return
+	} else if last := len(t.calls) - 1; last >= 0 && t.calls[last].relocks { // this is the handler of a cancellation
+		d.acquire(t, t.calls[last].args[1])
+	}
+	u := use{clock: r.At.Clock, site: d.sites.at(r.At.PC, 0)}
+	if r.Kind == timeline.Write {
+		if u.action = writes; r.Reads {
+			u.action = updates
+		}
+	}
+	if r.Locked {
+		u.site.origin = atomic
+	}
+	d.access(t, u, r.Range)
+}
+
+func (d *detector) access(t *thread, u use, r timeline.Range) {
+	u.stamp, u.tid, u.slot, u.locks = d.now, int32(t.tid), uint16(t.slot), t.locks
+	if r.End-r.Start <= lineSize {
+		d.accessWords(t, u, r)
+		return
+	}
+	for _, part := range d.memory.sharedIn(r) {
+		d.accessWords(t, u, part)
+	}
+}
+
+func (d *detector) accessWords(t *thread, u use, r timeline.Range) {
+	for address := r.Start &^ (wordSize - 1); address < r.End; address += wordSize {
+		w := d.memory.word(address, u.site.origin == atomic)
+		if w == nil {
+			continue
+		}
+		u.mask = maskOf(r, address)
+		isAtomic := u.site.origin == atomic || (w.sync != nil && w.sync.atomic&u.mask != 0 && u.site.caller == 0)
+		if isAtomic || !d.check(t, u, w, address) {
+			d.accessAtomically(t, u, w)
+		} else {
+			w.remember(t, u)
+		}
+	}
+}
+
+// check looks for earlier uses that race with one. It returns false if the word turns out to be atomic.
+func (d *detector) check(t *thread, u use, w *word, address uint64) bool {
+	var stale, overwritten *use
+	for i := range w.uses {
+		earlier := &w.uses[i]
+		switch {
+		case earlier.mask&u.mask == 0:
+		case earlier.tid == u.tid:
+			if stale = nil; earlier.action == reads {
+				stale = earlier
+			}
+			overwritten = nil
+		case earlier.action == reads && u.action == reads:
+		case t.follows(earlier):
+			// A read that is still remembered raced with the writes after it, even if a lock has since been taken.
+			if stale != nil && u.action == writes && earlier.stores() && d.judge(stale, earlier) == own && d.judge(earlier, &u) == own {
+				overwritten = earlier
+			}
+		case earlier.action == frees && earlier.stamp < d.allocatedUnseen:
+		default:
+			switch d.judge(earlier, &u) {
+			case atomic:
+				return false
+			case opaque:
+				if earlier.action != reads && u.action != writes {
+					d.learnRoughly(&t.clock, earlier)
+				}
+			default:
+				if d.add(*earlier, u, address); earlier.stores() {
+					overwritten = earlier
+				}
+			}
+		}
+	}
+	if u.action == writes && stale != nil && overwritten != nil && stale.mask&overwritten.mask&u.mask != 0 {
+		d.addLost(*stale, *overwritten, u, address)
+	}
+	return true
+}
+
+// judge says whether two unordered uses are a race (own), atomics, or perhaps a library's own way of ordering (opaque).
+func (d *detector) judge(a, b *use) origin {
+	for _, u := range [...]*use{a, b} {
+		if u.site.origin == unknown && d.err == nil {
+			u.site.origin, d.err = d.classify(*u)
+		}
+	}
+	first, second := a.site.origin, b.site.origin
+	switch {
+	case d.err != nil:
+		return opaque
+	case (a.action == frees || b.action == frees) && first != opaque && second != opaque:
+		return own
+	case first == atomic || second == atomic:
+		return atomic
+	case first == own || second == own || (first != opaque && second != opaque):
+		return own
+	}
+	for _, s := range [...]*site{a.site, b.site} {
+		if s.origin == opaque && len(d.opaqueSites) < maxUses && !slices.Contains(d.opaqueSites, s) {
+			d.opaqueSites = append(d.opaqueSites, s)
+		}
+	}
+	return opaque
+}
+
+// remember drops the uses that the new one stands for: whatever races with them races with it too.
+func (w *word) remember(t *thread, u use) {
+	kept := 0
+	for i := range w.uses {
+		earlier := &w.uses[i]
+		if (u.action != reads || earlier.action == reads) && t.follows(earlier) {
+			earlier.mask &^= u.mask
+		}
+		if earlier.mask != 0 {
+			if kept != i {
+				w.uses[kept] = *earlier
+			}
+			kept++
+		}
+	}
+	if w.uses = w.uses[:kept]; kept == maxUses {
+		oldest := max(0, slices.IndexFunc(w.uses, func(u use) bool { return u.action == reads }))
+		w.uses = slices.Delete(w.uses, oldest, oldest+1)
+	}
+	w.uses = append(w.uses, u)
+}
+
+// accessAtomically takes every load to acquire and every store to release. x86 code does not show a weaker order.
+func (d *detector) accessAtomically(t *thread, u use, w *word) {
+	if w.sync == nil {
+		w.sync = &syncWord{}
+	}
+	if w.sync.atomic&u.mask != u.mask { // its earlier stores may have been atomic too
+		w.sync.atomic |= u.mask
+		for i := range w.uses {
+			if earlier := &w.uses[i]; earlier.mask&u.mask != 0 && earlier.action != reads {
+				d.learnRoughly(&w.sync.released, earlier)
+			}
+		}
+		w.uses = slices.DeleteFunc(w.uses, func(earlier use) bool { return earlier.mask&^w.sync.atomic == 0 })
+	}
+	if u.action != writes {
+		t.clock.learn(w.sync.released)
+	}
+	if u.action != reads {
+		w.sync.released.learn(t.clock)
+	}
+}
+
+// learnRoughly takes a write for a release after the fact. What its thread knew of
+// the others is no longer known, so it goes by what that thread knows now, which is no less.
+func (d *detector) learnRoughly(into *clock, write *use) {
+	slot := int(write.slot)
+	known := max(into.at(slot), write.stamp)
+	into.learn(d.bySlot[slot].clock)
+	(*into)[slot] = known
+}
