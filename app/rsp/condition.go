@@ -86,3 +86,13 @@ func WithoutIdleExtensions(conditions string) string {
 		return "," + hex.EncodeToString(code)
 	})
 }
+
+// ReadsOnlyGeneralRegisters reports whether it needs no vector register, as optimised code may have an integer in one.
+func (c Condition) ReadsOnlyGeneralRegisters() bool {
+	for at := 0; at+2 < len(c); at += 1 + operandSizes[c[at]] {
+		if c[at] == opReg && Register(binary.BigEndian.Uint16(c[at+1:])) > RIP {
+			return false
+		}
+	}
+	return true
+}

@@ -48,7 +48,11 @@ func (m *Manager) SetBreakpoint(ctx context.Context, request BreakpointRequest) 
 				return Breakpoint{}, advise(err, "Address %s holds no code at this moment.", location[1:])
 			}
 		}
-		entry, err := l.r.InsertBreakpoint(ctx, m.Linespec(location), condition, request.Temporary)
+		chosen, err := l.chosenVersion(ctx, location)
+		if err != nil {
+			return Breakpoint{}, err
+		}
+		entry, err := l.r.InsertBreakpoint(ctx, cmp.Or(chosen, m.Linespec(location)), condition, request.Temporary)
 		if err != nil {
 			return Breakpoint{}, err
 		}
@@ -56,12 +60,16 @@ func (m *Manager) SetBreakpoint(ctx context.Context, request BreakpointRequest) 
 		result := Breakpoint{BreakpointID: entry.Int("number"), Locations: view.Fit(all, view.Budget)}
 		if entry.Str("addr") == "<PENDING>" {
 			result.Note = "No code loaded so far matches. It takes effect if a library or a later exec supplies it; otherwise check the spelling."
+		} else if chosen != "" {
+			result.Note = "This is the version of it that the loader chose for this process. The library's own calls stop there too."
 		} else if len(result.Locations) < len(all) {
 			result.Note = fmt.Sprintf("It has %d locations, and these are the first. Name one with file:line to narrow it.", len(all))
 		}
 		err = l.refreshPoints(ctx)
 		if point := l.point(result.BreakpointID); point != nil {
-			point.Condition = condition
+			if point.Condition = condition; chosen != "" {
+				point.Expression = location
+			}
 		}
 		return result, err
 	})
@@ -91,6 +99,7 @@ type Watchpoint struct {
 	Address      string `json:"address"`
 	Size         int    `json:"size"`
 	Value        string `json:"value"`
+	Note         string `json:"note,omitempty"`
 }
 
 // SetWatchpoint watches the memory that an expression names now, whatever becomes of its scope.
@@ -116,7 +125,12 @@ func (m *Manager) SetWatchpoint(ctx context.Context, request WatchpointRequest) 
 			return Watchpoint{}, err
 		}
 		added.Expression, added.Watch = expression, point.Watch
-		result := Watchpoint{added.ID, true, expression, view.Hex(value.Address), value.Size, value.Value}
+		result := Watchpoint{added.ID, true, expression, view.Hex(value.Address), value.Size, value.Value, ""}
+		if shared, err := l.markIfShared(ctx, added, value); err != nil {
+			return result, err
+		} else if shared {
+			result.Note = sharedNote
+		}
 		return result, l.checkRoom(ctx, added.ID, "-break-delete")
 	})
 }
@@ -271,7 +285,7 @@ func (m *Manager) ListPoints(ctx context.Context, request PagedRef) (list Points
 		all = append(all, ListedPoint{
 			BreakpointID: p.ID, Type: p.Type, Enabled: p.Enabled, Place: p.Place, Condition: view.Text(p.Condition),
 			HitCount: p.Hits, Temporary: p.Temporary, Inactive: p.Dormant,
-			Number: p.ID, Location: cmp.Or(p.Location, p.Expression, p.Catch), Times: p.Hits, Watchpoint: p.Watch != "",
+			Number: p.ID, Location: cmp.Or(p.Expression, p.Location, p.Catch), Times: p.Hits, Watchpoint: p.Watch != "",
 		})
 	}
 	list.Breakpoints, list.More, err = view.PageOf(all, request.Page)

@@ -75,11 +75,18 @@ func (l *live) move(ctx context.Context, motion Motion) (Stop, error) {
 	if err != nil {
 		return Stop{}, err
 	}
+	shared, err := l.sharedValues()
+	if err != nil {
+		return Stop{}, err
+	}
 	_, err = l.run(ctx, run{Motion: motion, send: func(ctx context.Context) (mi.Reply, error) {
 		l.r.Intend(intent)
 		defer l.r.Intend(rr.Intent{})
 		return l.r.Move(ctx, motion.Verb != StepInstruction && motion.Verb != NextInstruction, motion.operation())
 	}})
+	if err == nil {
+		err = l.accountForOthers(context.WithoutCancel(ctx), shared, motion.Backward)
+	}
 	if err == nil && expected != 0 {
 		err = l.checkFrame(ctx, motion, expected)
 	}

@@ -25,10 +25,14 @@ type Point struct {
 	Tid       int      `json:"tid,omitempty"` // the only thread that it stops
 
 	Location   string `json:"location,omitempty"`   // of a breakpoint
-	Expression string `json:"expression,omitempty"` // of a watchpoint, as it was given
+	Expression string `json:"expression,omitempty"` // of a watchpoint as it was given, or the function that Location stands for
 	Watch      string `json:"watch,omitempty"`      // the same memory, in terms that need no scope
 	Catch      string `json:"catch,omitempty"`      // the arguments of `catch`
 	Space      string `json:"space,omitempty"`      // the only address space in which it means anything
+
+	// The bytes that it watches, if others can write them.
+	SharedAt   uint64 `json:"shared_at,omitempty"`
+	SharedSize int    `json:"shared_size,omitempty"`
 
 	Place   view.Place `json:"place"`
 	Hits    int        `json:"hits,omitempty"`

@@ -8,31 +8,33 @@ import (
 	"github.com/rrscope/rrscope/web/webtest"
 )
 
-// allCalls returns the first page once the scan is complete.
 func (s session) allCalls(request args) webtest.Reply {
 	s.t.Helper()
-	s.call("calls", request, args{"cursor": "999999"})
-	return s.call("calls", request)
+	page := s.call("calls", request)
+	expect(s.t, page, "complete", true)
+	return page
 }
 
 func TestCallsListsEveryHit(t *testing.T) {
 	t.Parallel()
 	s := recorded(t, "ledger.cc").open(t)
 	before := s.call("when").Str("moment")
-	seen, request := 0, args{"location": "post", "limit": 1000}
-	var last string
-	for {
-		page := s.call("calls", request)
-		for _, hit := range page.List("hits") {
-			expect(t, hit, "hit", seen+1, "args.amount", fmt.Sprint(seen%7+1))
-			seen, last = seen+1, hit.Str("moment")
-		}
-		if request["cursor"] = page.Str("cursor"); !page.Has("cursor") {
-			expect(t, page, "total", 20001, "complete", true)
-			break
+	for _, first := range []int{0, 4990, 19990, 7} {
+		request := args{"location": "post", "limit": 6, "cursor": fmt.Sprint(first)}
+		for range 2 {
+			page := s.allCalls(request)
+			for _, hit := range page.List("hits") {
+				expect(t, hit, "hit", first+1, "args.amount", fmt.Sprint(first%7+1))
+				first++
+			}
+			expect(t, page, "total", 20001)
+			equal(t, page.Has("cursor"), first < 20001)
+			request["cursor"] = page.Str("cursor")
 		}
 	}
-	equal(t, seen, 20001)
+	newest := s.allCalls(args{"location": "post", "newest_first": true, "limit": 2})
+	expect(t, newest, "hits.0.hit", 20001, "hits.1.hit", 20000)
+	last := newest.Str("hits.0.moment")
 	expect(t, s.call("when"), "moment", before)
 	for condition, want := range map[string]int{"customer.account == 0": 1, "amount == 7 && customer.account != 0 && posted > 79900": 4} {
 		page := s.allCalls(args{"location": "post", "condition": condition})
@@ -70,16 +72,22 @@ func TestCallsSeesEveryThread(t *testing.T) {
 	equal(t, fmt.Sprint(perThread), "map[1:16 2:8 3:8]") // the first thread also runs the second program
 }
 
-func TestAnInterruptedScanGoesOnWhereItStopped(t *testing.T) {
+func TestAnInterruptedSearchGoesOnWhereItStopped(t *testing.T) {
 	t.Parallel()
 	s := recorded(t, "spin.c").open(t)
-	request := args{"location": "turn", "limit": 10}
-	expect(t, s.call("calls", request), "complete", false, "hits.9.args.i", "9", "cursor", "10")
-	expect(t, s.call("interrupt"), "interrupted", true)
-	stored := s.call("calls", request).Int("total")
-	s.call("interrupt")
-	request["cursor"] = fmt.Sprint(stored + 500)
-	expect(t, s.call("calls", request), "hits.0.hit", stored+501, "hits.0.args.i", fmt.Sprint(stored+500))
+	request := args{"session_id": s.id, "location": "turn", "condition": "i * 0.5 < 3 || i % 300 == 0", "limit": 200} // only gdb can test it
+	partial, err := s.client.Once(t.Context(), "calls", request, func(progress string) {
+		if strings.Contains(progress, "found so far") && !strings.HasPrefix(progress, "0 ") {
+			go s.client.Try(t.Context(), "interrupt", args{"session_id": s.id}) //nolint:errcheck // the reply shows it
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, partial, "complete", false)
+	found := max(partial.Int("total"), 6)
+	request["cursor"], request["limit"] = fmt.Sprint(found), 1
+	expect(t, s.call("calls", request), "hits.0.hit", found+1, "hits.0.args.i", fmt.Sprint(300*(found-5)))
 }
 
 func TestOutputLinesLeadToTheirMoments(t *testing.T) {

@@ -91,7 +91,7 @@ func TestOneReplayServesSessionsAndQueriesAlike(t *testing.T) {
 	t.Parallel()
 	service := webtest.Start(t, func(s *webtest.Settings) { s.MaxReplays = 1 })
 	s := record(t, service.Client, service.Config.Workspace, "testdata/spin.c", nil).open(t)
-	expect(t, s.call("calls", args{"location": "turn"}), "complete", false)
-	s.runTo("void turn") // the scan that was running ahead gives way
+	expect(t, s.call("calls", args{"location": "turn"}), "total", 20000000)
+	s.runTo("void turn")
 	expect(t, s.call("calls", args{"location": "turn", "cursor": "50"}), "hits.0.args.i", "50")
 }

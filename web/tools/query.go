@@ -17,12 +17,12 @@ func queryTools(a *app.App) []Tool {
 			"It says why the chain ends and never guesses. The session does not move."}, q.Origin),
 		declare(About{Name: "value_history", Core: true, ReadOnly: true, Description: "List every write to a variable or other memory, oldest " +
 			"first, with the value before and after, the line, the thread and a moment for goto. Use it when a total or a state went wrong " +
-			"at some point and you do not know when. The session does not move."}, q.History),
+			"at some point and you do not know when. `condition`, such as new < 0, finds the write among millions. The session does not move."}, q.History),
 		declare(About{Name: "allocation", Core: true, ReadOnly: true, Description: "For a pointer, tell the life of the heap block that it points " +
 			"into: each allocation, free and reuse up to now, with stacks. Use it for a use after free or a double free. " +
 			"Covers malloc and new. The session does not move."}, q.Allocation),
 		declare(About{Name: "calls", Core: true, ReadOnly: true, Description: "Print debugging with no rebuild: list every hit of a function or " +
-			"line in the session's process, with its arguments, any expressions in `print`, and a moment for goto. " +
+			"line in the session's process, with its arguments, any expressions in `print`, optionally its caller and result, and a moment for goto. " +
 			"Narrow it with `condition`. The session does not move."}, q.Calls),
 		declare(About{Name: "why", Core: true, ReadOnly: true, Description: "Find why a line ran, or why it never did. Returns the branches " +
 			"that decided it, nearest first and up through the callers, each with the way it went, its operands' values and a moment. " +

@@ -272,11 +272,15 @@ func rows[T any](m *writeUp, tool, noun string, first T, p answers.Progress, row
 func (m *writeUp) history(h history.History) {
 	m.paragraph("### Writes to %s", code(h.Expression))
 	rows(m, "value_history", "writes", h, h.Progress, func(page history.History) (rows []reportRow) {
-		if page.Expression != h.Expression || page.Address != h.Address {
+		if page.Expression != h.Expression || page.Address != h.Address || page.Condition != h.Condition {
 			return nil
 		}
 		for _, w := range page.Writes {
-			rows = append(rows, reportRow{w.Moment, fmt.Sprintf("%s to %s by %s", code(w.Before), code(w.After), m.cite(w.Site, w.ThreadID, w.Moment))})
+			change := code(w.Before) + " to " + code(w.After)
+			if w.Read {
+				change = code(w.After) + " read"
+			}
+			rows = append(rows, reportRow{w.Moment, change + " by " + m.cite(w.Site, w.ThreadID, w.Moment)})
 		}
 		return rows
 	})
@@ -302,7 +306,9 @@ func valuesAt(hit calls.Hit) string {
 			values = append(values, name+" = "+group[name])
 		}
 	}
-	if hit.ReturnValue != "" {
+	if hit.Threw {
+		values = append(values, hit.ReturnValue)
+	} else if hit.ReturnValue != "" {
 		values = append(values, "returned "+hit.ReturnValue)
 	}
 	return strings.Join(values, ", ")

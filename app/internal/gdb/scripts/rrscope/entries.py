@@ -1,12 +1,19 @@
 """Where functions really begin, and which function and line an instruction belongs to."""
 
 import contextlib
+from typing import TypedDict
 
 import gdb
 
 from . import code, frames, values
 
 _last_lines: dict[tuple[str, int], dict[int, int]] = {}
+
+
+class Definition(TypedDict):
+    address: int
+    is_chooser: bool
+    in_library: bool
 
 
 def own_place(address: int) -> frames.Frame:
@@ -35,3 +42,11 @@ def chosen_by(chooser: int) -> int:
 
 def implementations(names: list[str]) -> dict[str, int]:
     return {name: chosen_by(entry) if is_indirect(name) else entry for name, entry in code.functions(names).items()}
+
+
+def definition(name: str) -> Definition:
+    """The address is 0 if there is none, or only a stub that leads to a library."""
+    address = code.functions([name]).get(name, 0)
+    if not address or code.symbol_at(address).endswith("@plt"):
+        return Definition(address=0, is_chooser=False, in_library=False)
+    return Definition(address=address, is_chooser=is_indirect(name), in_library=bool(gdb.solib_name(address)))
