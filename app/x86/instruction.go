@@ -19,6 +19,7 @@ const (
 	Vector
 	Memory
 	Immediate
+	Flags // the status flags
 )
 
 // Location is a run of bytes in memory or in one register.
@@ -113,6 +114,8 @@ func Register(name string) (Location, bool) {
 // Name returns the name of the whole register that holds a location.
 func (l Location) Name() string {
 	switch {
+	case l.Kind == Flags:
+		return "eflags"
 	case l.Kind == Vector:
 		return fmt.Sprint("xmm", l.Register)
 	case l.Register < len(generalNames):

@@ -65,6 +65,9 @@ func (in Instruction) SourceOf(l Location, m Machine) Source {
 	if len(operands) < 2 {
 		return Source{}
 	}
+	if in.Repeated && l.Kind == Memory {
+		return in.repeatedSource(l, m)
+	}
 	if name == "xchg" && l.Overlap(operands[0].Resolve(m)).Size == 0 {
 		operands = []Operand{operands[1], operands[0]}
 	}
@@ -189,9 +192,7 @@ func addressSource(operand Operand, m Machine, offset uint64, size int) Source {
 	switch {
 	case operand.Index >= 0:
 		return Source{}
-	case operand.Base < 0 || operand.Base == int(rsp.RSP):
-		return Source{How: AddressOf}
-	case operand.Base == int(rsp.RBP) && m.Regs[rsp.RBP]-m.Regs[rsp.RSP] < 1<<20: // rbp is a frame pointer
+	case operand.Base < 0 || m.IsStackBase(general(rsp.Register(operand.Base), 8)):
 		return Source{How: AddressOf}
 	case operand.Displacement == 0:
 		return within(general(rsp.Register(operand.Base), 8), offset, size)

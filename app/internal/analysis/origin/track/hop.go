@@ -1,0 +1,107 @@
+package track
+
+import (
+	"slices"
+
+	"github.com/rrscope/rrscope/app/x86"
+)
+
+// Deed is what a statement did with a value.
+type Deed int
+
+// The deeds, the slightest first.
+const (
+	Copied Deed = iota
+	Converted
+	LookedUp // in a literal or a constant table
+	Computed
+)
+
+// Hop is one execution of a statement that a value passed through, with the library calls that it made.
+type Hop struct {
+	*Owner
+	Step *Step  // its last write of the value
+	To   Item   // what that wrote
+	Via  string // the first library function that took part
+	Deed Deed
+
+	// From is where the chain went on, or ended. Variable is the last memory on the way there that has the same value.
+	From, Variable Use
+	Operands       []Operand // if it computed or looked up
+	Incomplete     bool      // there are others, which cannot be followed
+	Floating       bool      // To is a float or a double
+	Table          uint64    // the address that it looked up
+	Times          int       // how many more runs of it, just before, changed the same memory by the same amount
+
+	Doubts
+
+	seen    map[uint64]*Step
+	bitwise bool // it computed only by masks and shifts
+}
+
+// Doubts are the signs that a statement made a value other than was meant.
+type Doubts struct {
+	Overflow   x86.Overflow
+	Overflowed *Step
+	Narrowed   *Narrowing
+	Overwrote  *Step // a write by another thread, between this statement's read and write of the same memory
+}
+
+// Narrowing is the loss of part of a number.
+type Narrowing struct {
+	Step *Step
+	// Wide is the whole number. If it is in memory, the loss is real only if that is one integer.
+	Wide     Item
+	Kept     int // bytes
+	Floating bool
+}
+
+// HasDoubts reports whether there are any.
+func (h *Hop) HasDoubts() bool { return h.Overflowed != nil || h.Narrowed != nil || h.Overwrote != nil }
+
+func newHop(step *Step, owner *Owner, item Item) *Hop {
+	return &Hop{Owner: owner, Step: step, To: item, Via: owner.Via, seen: map[uint64]*Step{step.At.PC: step}, bitwise: true}
+}
+
+// take reports whether an earlier step is part of the same execution, and notes it if so.
+// An instruction of the user's that comes again is another turn of a loop, or another call.
+func (h *Hop) take(step *Step, owner *Owner) bool {
+	if !h.same(owner.Statement) || step.At.Tid != h.Step.At.Tid {
+		return false
+	}
+	if owner.InLibrary() {
+		if h.Via == "" {
+			h.Via = owner.Via
+		}
+		return true
+	}
+	if earlier := h.seen[step.At.PC]; earlier != nil && earlier != step && !earlier.At.Same(step.At) {
+		return false
+	}
+	h.seen[step.At.PC] = step
+	return true
+}
+
+func (h *Hop) noteArithmetic(step *Step, in x86.Instruction) {
+	h.bitwise = h.bitwise && slices.Contains([]string{"and", "or", "shl", "shr", "sar", "lea", "add"}, in.Mnemonic)
+	if step.owner == nil || !step.owner.Users || step.owner.InLibrary() || h.Overflowed != nil || (step.after == nil && in.Changes != 0) {
+		return
+	}
+	var flags uint64
+	if step.after != nil {
+		flags = step.after.Flags
+	}
+	if overflow := in.Overflowed(step.Machine, flags); overflow.Signed || overflow.Unsigned {
+		h.Overflow, h.Overflowed = overflow, step
+	}
+}
+
+// Updates reports whether the statement computed the new value of some memory from its old one.
+func (h *Hop) Updates() (old Operand, updates bool) {
+	for _, o := range h.Operands {
+		if h.To.Kind == x86.Memory && o.Overlap(h.To.Location).Size > 0 {
+			return o, true
+		}
+	}
+	return old, false
+}

@@ -1,0 +1,220 @@
+package track
+
+import (
+	"errors"
+	"iter"
+
+	"github.com/rrscope/rrscope/app/internal/timeline"
+	"github.com/rrscope/rrscope/app/moment"
+	"github.com/rrscope/rrscope/app/rsp"
+	"github.com/rrscope/rrscope/app/x86"
+)
+
+// maxSteps bounds the steps that one tracker holds, at about 300 bytes each.
+const maxSteps = 200_000
+
+// errTooFar ends a search that has used them up.
+var errTooFar = errors.New("too many steps")
+
+// goroutineRegister is r14.
+const goroutineRegister = rsp.R8 + 6
+
+// Step is one instruction about to run, or one write by the kernel that has just been made.
+type Step struct {
+	x86.Machine
+	At   moment.Moment
+	Kind timeline.Kind // Step, Kernel or Mapped
+
+	wrote  []timeline.Range
+	after  *x86.Machine // the same thread's next state, if known
+	before *Step        // in any thread, once known
+	owner  *Owner
+	within *Owner // the library call that a later step was in, if that had begun by now
+}
+
+// IsEvent reports whether the step is the kernel's doing.
+func (s *Step) IsEvent() bool { return s.Kind != timeline.Step }
+
+func (s *Step) sp() uint64 { return s.Regs[rsp.RSP] }
+
+func stepOf(r *timeline.Record) *Step {
+	step := &Step{At: r.At, Kind: r.Kind}
+	if r.Kind == timeline.Step {
+		step.Regs, step.Flags, step.FSBase = r.Registers()
+	} else {
+		step.wrote = []timeline.Range{r.Range}
+	}
+	return step
+}
+
+// Tracker follows values in one timeline. It must be closed before the replay is given up.
+type Tracker struct {
+	Program
+	// Threaded says that the process has several threads, so that an update can be lost.
+	Threaded bool
+
+	log   *log
+	steps int
+	// known holds the steps that searches have begun from, so that following one value again costs nothing.
+	known  map[moment.Moment]*Step
+	writes map[writeKey]*timeline.Record
+}
+
+// New returns a tracker.
+func New(program Program) *Tracker {
+	return &Tracker{Program: program, known: map[moment.Moment]*Step{}, writes: map[writeKey]*timeline.Record{}}
+}
+
+// Close ends the search that the tracker has under way.
+func (t *Tracker) Close() {
+	if t.log != nil {
+		t.log.stop()
+		t.log = nil
+	}
+}
+
+// Anchor returns a step for a moment, to search back from. Its instruction need not be able to run.
+func (t *Tracker) Anchor(at moment.Moment) (*Step, error) {
+	if step := t.known[at]; step != nil {
+		return step, nil
+	}
+	step, err := &Step{Kind: timeline.Step}, t.Seek(at)
+	if err == nil {
+		step.Regs, err = t.Registers()
+	}
+	if err == nil {
+		step.At, err = t.Now()
+	}
+	if err == nil {
+		t.known[at] = step
+	}
+	return step, err
+}
+
+// StepAt is Anchor for an instruction that ran, with all the state that it used and the flags that it left.
+func (t *Tracker) StepAt(at moment.Moment) (*Step, error) {
+	step, err := t.Anchor(at)
+	if err != nil || step.after != nil {
+		return step, err
+	}
+	in, err := t.Instruction(step.At)
+	if err != nil || (!in.NeedsFSBase() && in.Tests == 0 && in.Changes == 0) {
+		return step, err
+	}
+	seen := 0
+	return step, t.Forward(timeline.Query{Watch: timeline.Steps, From: step.At}, func(r *timeline.Record) error {
+		if r.Kind != timeline.Step {
+			return nil
+		} else if seen++; seen == 1 {
+			step.Machine = stepOf(r).Machine
+			return nil
+		} else if r.At.Tid == step.At.Tid {
+			step.after = &stepOf(r).Machine
+		}
+		return timeline.Done
+	})
+}
+
+// log is a search for steps that goes on only when the next is asked for.
+type log struct {
+	next   func() (*Step, bool)
+	stop   func()
+	oldest *Step
+	err    error
+}
+
+func (t *Tracker) openLog(from *Step) {
+	t.Close()
+	l := &log{oldest: from}
+	l.next, l.stop = iter.Pull(func(yield func(*Step) bool) {
+		var wrote []timeline.Range
+		repeats := from.IsEvent()
+		l.err = t.Backward(timeline.Query{Watch: timeline.Steps, Until: from.At}, func(r *timeline.Record) error {
+			if r.Kind == timeline.Write {
+				wrote = append(wrote, r.Range)
+				return nil
+			} else if repeats = repeats && r.Kind != timeline.Step && r.At.Same(from.At); repeats {
+				return nil
+			}
+			step := stepOf(r)
+			if !step.IsEvent() {
+				step.wrote, wrote = wrote, nil
+			}
+			if !yield(step) {
+				return timeline.Done
+			}
+			return nil
+		})
+	})
+	t.log = l
+}
+
+// isLogged reports whether the step before one can be had without starting a search.
+func (t *Tracker) isLogged(step *Step) bool {
+	return step.before != nil || (t.log != nil && t.log.oldest == step)
+}
+
+// previous returns the step before one, in any thread, or nil at the start.
+func (t *Tracker) previous(step *Step) (*Step, error) {
+	if step.before == nil {
+		if t.steps++; t.steps > maxSteps {
+			return nil, errTooFar
+		} else if !t.isLogged(step) {
+			t.openLog(step)
+		}
+		found, more := t.log.next()
+		if !more {
+			return nil, t.log.err
+		}
+		if step.before, t.log.oldest = found, found; !step.IsEvent() && found.At.Tid == step.At.Tid {
+			found.after = &step.Machine
+		}
+	}
+	return step.before, t.handDown(step, step.before)
+}
+
+// handDown notes that a step is in the same library call as the one after it, which saves reading its stack.
+func (t *Tracker) handDown(later, step *Step) error {
+	const longestCall = 15
+	call := later.within
+	if step.owner != nil {
+		return nil
+	}
+	if step.within = nil; call == nil || step.At.Tid != later.At.Tid {
+		return nil
+	}
+	if !call.InLibrary() && !step.IsEvent() { // with no user's line to go by, only the function is the same
+		if in, err := t.Instruction(step.At); err != nil || in.Flow == x86.Call || in.Flow == x86.Return {
+			return err
+		}
+	}
+	if call.Return-step.At.PC-1 >= longestCall {
+		step.within = call
+	}
+	return nil
+}
+
+// OwnerOf returns the statement that a step runs for.
+func (t *Tracker) OwnerOf(step *Step) (*Owner, error) {
+	if step.owner != nil {
+		return step.owner, nil
+	}
+	statement, found, err := t.StatementAt(step.At.PC)
+	switch call := step.within; {
+	case err != nil:
+		return nil, err
+	case found:
+		step.owner, step.within = &Owner{Statement: statement, Users: true}, nil
+	case call != nil && (!call.IsGo() || call.goroutine == step.Regs[goroutineRegister]):
+		step.owner = call
+	default:
+		owner, err := t.OwnerAt(step.At)
+		if err != nil {
+			return nil, err
+		}
+		if step.owner, owner.goroutine = owner, step.Regs[goroutineRegister]; call == nil || owner.Role != Switching {
+			step.within = owner
+		}
+	}
+	return step.owner, nil
+}
