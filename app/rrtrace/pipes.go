@@ -15,7 +15,12 @@ type Pipe struct {
 }
 
 // Pipes yields the pipes of the trace in dir, in order. The kernel returns their descriptors in memory, which is in the data stream.
-func Pipes(dir string) iter.Seq2[Pipe, error] {
+func Pipes(dir string) iter.Seq2[Pipe, error] { return pairs(dir, false) }
+
+// Pairs is Pipes with the pairs of sockets too.
+func Pairs(dir string) iter.Seq2[Pipe, error] { return pairs(dir, true) }
+
+func pairs(dir string, sockets bool) iter.Seq2[Pipe, error] {
 	return func(yield func(Pipe, error) bool) {
 		file, err := OpenFile(dir, "data")
 		if err != nil {
@@ -40,7 +45,7 @@ func Pipes(dir string) iter.Seq2[Pipe, error] {
 				yield(Pipe{}, &DamagedError{"data", err})
 				return
 			}
-			if unread = writes.after; !yield(Pipe{writes.event, int(ends[0]), int(ends[1])}, nil) {
+			if unread = writes.after; (sockets || !writes.ofSockets) && !yield(Pipe{writes.event, int(ends[0]), int(ends[1])}, nil) {
 				return
 			}
 		}
@@ -51,13 +56,18 @@ func Pipes(dir string) iter.Seq2[Pipe, error] {
 type pipeWrites struct {
 	event         int64
 	isPipe        bool
+	ofSockets     bool
 	before, after int64
 }
 
 func decodePipeWrites(event int64, r record) pipeWrites {
 	frame, found := decodeFrame(event, r), pipeWrites{event: event}
+	descriptors := frame.Regs.Args[0]
+	if found.ofSockets = frame.Syscall == unix.SYS_SOCKETPAIR; found.ofSockets {
+		descriptors = frame.Regs.Args[3]
+	}
 	makesPipe := frame.Kind == Syscall && frame.State == Exiting && frame.HasRegs && frame.Regs.Result == 0 &&
-		(frame.Syscall == unix.SYS_PIPE || frame.Syscall == unix.SYS_PIPE2)
+		(frame.Syscall == unix.SYS_PIPE || frame.Syscall == unix.SYS_PIPE2 || found.ofSockets)
 	for write := range r.pointer(0).records() {
 		size := write.int64(16)
 		for hole := range write.pointer(0).records() { // of zeros, which are not stored
@@ -66,7 +76,7 @@ func decodePipeWrites(event int64, r record) pipeWrites {
 		switch {
 		case found.isPipe:
 			found.after += size
-		case makesPipe && write.uint64(8) == frame.Regs.Args[0] && size == 8:
+		case makesPipe && write.uint64(8) == descriptors && size == 8:
 			found.isPipe = true
 		default:
 			found.before += size

@@ -124,6 +124,24 @@ func (l Location) Name() string {
 	return fmt.Sprint("r", l.Register)
 }
 
+// GDBName names a register, or its low part, as gdb does.
+func (l Location) GDBName() string {
+	name := l.Name()
+	switch numbered := l.Register >= 8; {
+	case l.Kind == Vector:
+		return "$" + name + map[int]string{4: ".v4_float[0]", 8: ".v2_double[0]"}[l.Size]
+	case l.Size == 8 || l.Start != 0:
+		return "$" + name
+	case numbered:
+		return "$" + name + map[int]string{1: "l", 2: "w", 4: "d"}[l.Size]
+	case l.Size == 4:
+		return "$e" + name[1:]
+	case l.Size == 2:
+		return "$" + name[1:]
+	}
+	return "$" + strings.TrimSuffix(name[1:], "x") + "l"
+}
+
 // Overlap returns the part of l that is also in other. Its Size is 0 if there is none.
 func (l Location) Overlap(other Location) Location {
 	start, end := max(l.Start, other.Start), min(l.Start+uint64(l.Size), other.Start+uint64(other.Size))

@@ -20,6 +20,7 @@ var phrases = map[string]phrase{
 	"sign_in":         {"Signed in to the dashboard", "", nil},
 
 	"diagnose":      {"Diagnosed", "trace", says("%s", "failure")},
+	"output_origin": {"Traced the origin of the output", "text", originFound},
 	"value_origin":  {"Traced the origin of", "expression", originFound},
 	"value_history": {"Listed the writes to", "expression", total("write")},
 	"allocation":    {"Followed the heap block of", "expression", blockState},

@@ -11,10 +11,15 @@ func queryTools(a *app.App) []Tool {
 			"code's frame selected, and returns the failure in a sentence, its stack, locals, source and last output. " +
 			"For a test it opens on the failed assertion and gives the actual and expected values; `tests` lists the other failed tests, and `test` chooses one. " +
 			"Then make the call in `next`, exactly as given: it usually names the cause."}, q.Diagnose),
+		declare(About{Name: "output_origin", Core: true, Description: "Start here when nothing crashed but the output is wrong. Give the wrong text as " +
+			"it was printed. Follows it back through buffers and formatting (printf, iostreams, Rust's and Go's fmt) to the program's own value, " +
+			"opens a session on the line that printed it, and goes on as value_origin does. For fixed text it gives the branch that led to printing it. " +
+			"Then make the call in `next`."}, q.OutputOrigin),
 		declare(About{Name: "value_origin", Core: true, ReadOnly: true, Description: "Find where a wrong value came from. Follows it backwards " +
-			"from its last write through assignments, arguments, return values, struct copies, memcpy and container growth, across threads " +
-			"and forks, to where it was computed, was a constant or was read from outside. Each hop has its source line and a moment for goto. " +
-			"It says why the chain ends and never guesses. The session does not move."}, q.Origin),
+			"through assignments, calls, copies and arithmetic with constants, across threads, forks, shared memory, pipes, sockets and files. " +
+			"Read `suspects` first: a lossy conversion, an overflow, a lost update, a dangling pointer or a value never initialised. " +
+			"The chain ends with the operands of a computation, or with the branch that chose a constant, and `next` follows the likeliest. " +
+			"Each hop has its line and a moment for goto. The session does not move."}, q.Origin),
 		declare(About{Name: "value_history", Core: true, ReadOnly: true, Description: "List every write to a variable or other memory, oldest " +
 			"first, with the value before and after, the line, the thread and a moment for goto. Use it when a total or a state went wrong " +
 			"at some point and you do not know when. `condition`, such as new < 0, finds the write among millions. The session does not move."}, q.History),

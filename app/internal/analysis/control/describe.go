@@ -152,7 +152,7 @@ func (c Finder) name(s *side, b Branch, comparison x86.Instruction, mentions []a
 	} else if s.Kind == x86.Memory {
 		s.Expression, err = c.NameOf(c.Ctx, s.Start, s.Size)
 	} else {
-		s.Expression = registerExpression(s.Location)
+		s.Expression = s.GDBName()
 	}
 	return err
 }
@@ -172,23 +172,6 @@ func sourceOf(b Branch, comparison x86.Instruction, register x86.Location) (load
 		}
 	}
 	return nil, nil
-}
-
-func registerExpression(l x86.Location) string {
-	name := l.Name()
-	switch numbered := l.Register >= 8; {
-	case l.Kind == x86.Vector:
-		return "$" + name + map[int]string{4: ".v4_float[0]", 8: ".v2_double[0]"}[l.Size]
-	case l.Size == 8 || l.Start != 0:
-		return "$" + name
-	case numbered:
-		return "$" + name + map[int]string{1: "l", 2: "w", 4: "d"}[l.Size]
-	case l.Size == 4:
-		return "$e" + name[1:]
-	case l.Size == 2:
-		return "$" + name[1:]
-	}
-	return "$" + strings.TrimSuffix(name[1:], "x") + "l"
 }
 
 func format(number uint64, size int, floating, unsigned bool) string {

@@ -30,22 +30,9 @@ func Missed(t timeline.Timeline, call routine.Call, targets []*flow.Block, span 
 	if miss.Called = entry != nil; err != nil || entry == nil {
 		return miss, err
 	}
-	levels, toward := guardsOf(call.Graph, targets)
-	// Each search finds the last run of any branch that is nearer than the one before.
 	var peers []*flow.Block
-	for earlier := span; len(levels) > 0; {
-		branch, err := lastRun(t, call, slices.Concat(levels...), earlier)
-		if err != nil {
-			return miss, err
-		} else if branch == nil {
-			break
-		}
-		miss.Branch, earlier.Until = branch, branch.At
-		level := slices.IndexFunc(levels, func(forks []*flow.Block) bool { return slices.Contains(forks, branch.From) })
-		levels, peers = levels[:level], levels[level]
-	}
-	if miss.Branch == nil || toward[flow.Edge{From: miss.Branch.From, To: miss.Branch.To}] {
-		return Miss{Called: true}, nil
+	if miss.Branch, peers, err = turnedAway(t, call, targets, span); miss.Branch == nil || err != nil {
+		return miss, err
 	}
 	miss.Times, span.Until = 1, miss.Branch.At
 	err = t.Backward(span.query(copiesOf(call, miss.Branch.From, peers)), func(r *timeline.Record) error {
@@ -58,6 +45,33 @@ func Missed(t timeline.Timeline, call routine.Call, targets []*flow.Block, span 
 		return nil
 	})
 	return miss, err
+}
+
+// TurnedAway returns the Branch of a Miss, for a call that may have begun before the span.
+func TurnedAway(t timeline.Timeline, call routine.Call, targets []*flow.Block, span Span) (*Branch, error) {
+	branch, _, err := turnedAway(t, call, targets, span)
+	return branch, err
+}
+
+// turnedAway also returns the branches that are as near to the targets.
+func turnedAway(t timeline.Timeline, call routine.Call, targets []*flow.Block, span Span) (nearest *Branch, peers []*flow.Block, err error) {
+	levels, toward := guardsOf(call.Graph, targets)
+	// Each search finds the last run of any branch that is nearer than the one before.
+	for len(levels) > 0 {
+		branch, err := lastRun(t, call, slices.Concat(levels...), span)
+		if err != nil {
+			return nil, nil, err
+		} else if branch == nil {
+			break
+		}
+		nearest, span.Until = branch, branch.At
+		level := slices.IndexFunc(levels, func(forks []*flow.Block) bool { return slices.Contains(forks, branch.From) })
+		levels, peers = levels[:level], levels[level]
+	}
+	if nearest == nil || toward[flow.Edge{From: nearest.From, To: nearest.To}] {
+		return nil, nil, nil
+	}
+	return nearest, peers, nil
 }
 
 // copiesOf returns sites for a branch, and for the copies that the compiler made of it.

@@ -163,8 +163,8 @@ func (e *examiner) loadedFrom(l x86.Location) (x86.Location, error) {
 // backToLoad goes back to that load. It passes through the stack below sp, whose calls have returned.
 func backToLoad(r *analysis.Probe, l x86.Location, sp uint64) (x86.Location, error) {
 	for range loadSteps {
-		w, err := origin.LastWrite(r, l, nil)
-		if err != nil || w.Outcome != origin.Written {
+		w, err := origin.LastWrite(r, l)
+		if err != nil || w == nil {
 			return x86.Location{}, err
 		}
 		source := w.SourceOf(w.Part, w.Machine)
@@ -204,13 +204,7 @@ func holderOf(mentions []analysis.Mention, address uint64) string {
 
 // wordAt names memory in the language of the user's frame.
 func (e *examiner) wordAt(l x86.Location) string {
-	switch file := string(e.File); {
-	case strings.HasSuffix(file, ".rs"):
-		return fmt.Sprintf("*(%#x as *mut u%d)", l.Start, 8*l.Size)
-	case strings.HasSuffix(file, ".go"):
-		return fmt.Sprintf("*(*uint%d)(%#x)", 8*l.Size, l.Start)
-	}
-	return fmt.Sprintf("*(%s*)%#x", map[int]string{1: "char", 2: "short", 4: "int", 8: "void*"}[l.Size], l.Start)
+	return origin.MemoryExpression(string(e.File), l)
 }
 
 // match finds the name that the user's line has for a bad value.

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
+	"github.com/rrscope/rrscope/app/internal/analysis/origin/track"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/rrtrace"
 	"github.com/rrscope/rrscope/app/rsp"
@@ -15,132 +14,161 @@ import (
 	"github.com/rrscope/rrscope/app/x86"
 )
 
-// allocatorEnd ends a chain that has gone into the allocator, whose own bookkeeping would explain nothing.
-func allocatorEnd(frames replay.Frames, at x86.Location) ChainEnd {
-	switch {
-	case at.Kind == x86.Memory && analysis.InFree(frames):
-		return ChainEnd{Reason: "freed", Description: "The allocator wrote it while freeing the block that holds it. Either that block was used after it was freed, or it was allocated again and this part was never initialised: allocation says which."}
-	case !analysis.InMalloc(frames):
-	case at.Kind == x86.General && at.Register == int(rsp.RAX) && at.Size == 8:
-		return ChainEnd{Reason: "allocated", Description: "It is what the allocator returned."}
-	case at.Kind == x86.Memory && !analysis.Inside(frames, "calloc", "realloc", "posix_memalign"):
-		return ChainEnd{Reason: "allocated", Description: "The allocator left it there, and nothing has written to that part of the block since: it is uninitialised."}
-	}
-	return ChainEnd{}
+func (c *Chain) endAs(reason, description string) {
+	c.End = ChainEnd{Reason: reason, Description: description}
 }
 
-// isBufferedResult reports whether rr's own library, which stands in for system calls in a trace from plain rr, is handing over a result.
-func isBufferedResult(frames replay.Frames, w write) bool {
-	if w.Part.Kind == x86.Memory {
-		return strings.HasPrefix(frames[0].Library, "librrp") && !analysis.IsNear(w.Part.Start, w.Machine.Regs[rsp.RSP])
+// holder names where the value is.
+func (l *leg) holder() string {
+	if l.way.Kind != x86.Memory {
+		return l.way.Describe()
 	}
-	return strings.HasPrefix(frames[0].Library, "librrp") && w.Part.Kind == x86.General && w.Part.Register == int(rsp.RAX)
+	return cmp.Or(l.source, l.way.Describe())
 }
 
-// endUnwritten ends the chain when the search for a write has found none.
-func (c *Chain) endUnwritten(r *analysis.Probe, w write) error {
-	if w.Outcome == tooFar {
-		c.End = ChainEnd{Reason: "lost", Description: fmt.Sprintf("It was in %s for longer than can be followed.", c.at.Describe())}
-		return nil
-	}
-	regs, err := r.Registers()
-	if err != nil {
-		return err
-	}
-	c.forkEnd = r.Target.Program().Forked && r.Stop().Start
-	switch name := cmp.Or(c.source, c.at.Describe()); {
-	case w.Outcome == neverSet:
-		c.End = ChainEnd{Reason: "uninitialized", Description: fmt.Sprintf(
-			"Nothing has written %s since this call of %s began: it is uninitialised, and holds what earlier calls left on the stack.", name, w.owner)}
-	case c.at.Kind != x86.Memory:
-		c.End = ChainEnd{Reason: "initial", Description: fmt.Sprintf("It was in %s when the thread began.", name)}
-	case c.at.Start-regs[rsp.RSP] < analysis.StartupStack:
-		c.End = ChainEnd{Reason: "input", Description: "It comes from the command line or the environment that the program was started with."}
+// end says why the leg stops. The answer stands unless the way onward leads somewhere.
+func (l *leg) end() (next onward, err error) {
+	switch l.way.Ending {
+	case track.Constant, track.Address, track.Several, track.FromProcessor:
+		return nil, l.endAtInstruction()
+	case track.Literal:
+		l.endAs("constant", "It comes from a literal or constant in the program.")
+	case track.Allocated:
+		l.endAs("allocated", "It is what the allocator returned.")
+	case track.Leftover:
+		l.endAs("allocated", "The allocator left it there, and nothing has written to that part of the block since: it is uninitialised.")
+	case track.Freed:
+		l.endAs("freed", "The allocator wrote it while freeing the block that holds it. Either that block was used after it was freed, "+
+			"or it was allocated again and this part was never initialised: allocation says which.")
+	case track.Relocated:
+		l.endAs("initial", fmt.Sprintf("Only the dynamic loader wrote %s: that is its initial value.", l.holder()))
+	case track.Uninitialized:
+		l.endAs("uninitialized", fmt.Sprintf(
+			"Nothing has written %s since this call of %s began: it is uninitialised, and holds what earlier calls left on the stack.", l.holder(), l.way.Frame.Function))
+	case track.Dangling:
+		l.endAs("dangling", fmt.Sprintf("It was read from the frame of a call of %s that had returned, so it is whatever later calls left there.", l.way.Escape.Frame.Function))
+	case track.Bounded:
+		return nil, l.endAtBound()
+	case track.FromBuffer:
+		return nil, l.endInBuffer()
+	case track.FromSyscall:
+		l.endAs("input", fmt.Sprintf("It came from the kernel, by the system call %s.", rrtrace.SyscallName(int(l.way.Reader.Regs[rsp.RAX]))))
+	case track.FromKernel:
+		return l.endAtEvent()
+	case track.Unwritten:
+		return l.endUnwritten()
+	case track.Elsewhere:
+		l.endLost()
+		return l.toSharer()
 	default:
-		c.End = ChainEnd{Reason: "initial", Description: fmt.Sprintf("Nothing wrote %s: that is its initial value, from when the program was loaded.", name)}
+		l.endLost()
 	}
-	return err
+	return nil, nil
 }
 
-// suppliedEnd ends the chain at a write that only brought the memory into being, and so is no hop.
-func (c *Chain) suppliedEnd(r *analysis.Probe, w write, source x86.Source, frames replay.Frames) (ChainEnd, error) {
-	name := cmp.Or(c.source, c.at.Describe())
-	if c.at.Kind != x86.Memory {
-		return ChainEnd{}, nil
-	}
-	if strings.HasPrefix(frames[0].Library, "ld-") && !frames.User().User && !analysis.IsNear(c.at.Start, w.Machine.Regs[rsp.RSP]) {
-		return ChainEnd{Reason: "initial", Description: fmt.Sprintf("Only the dynamic loader wrote %s: that is its initial value.", name)}, nil
-	}
-	if source.How != x86.FromKernel {
-		return ChainEnd{}, nil
-	}
-	call, err := syscallName(r, w)
-	if !slices.Contains([]string{"mmap", "brk", "mremap", "madvise"}, call) {
-		return ChainEnd{}, err
-	}
-	return ChainEnd{Reason: "initial", Description: fmt.Sprintf("Nothing has written %s since the kernel supplied that memory, by %s.", name, call)}, err
-}
-
-// finish ends the chain at a write that is not a copy.
-func (c *Chain) finish(r *analysis.Probe, w write, source x86.Source, frames replay.Frames, via string) (err error) {
-	switch {
-	case c.End.Reason != "":
-	case source.How == x86.Constant && via != "":
-		c.End = ChainEnd{Reason: "constant", Description: fmt.Sprintf("It is a constant from within that line's call of %s.", via)}
-	case source.How == x86.Constant:
-		c.End = ChainEnd{Reason: "constant", Description: "It is a constant in the code."}
-	case source.How == x86.AddressOf && w.Mnemonic == "call":
-		c.End = ChainEnd{Reason: "constant", Description: "It is the return address of a call."}
-	case source.How == x86.AddressOf:
-		c.End = ChainEnd{Reason: "constant", Description: "It is the address of a variable, function or literal."}
-	case source.How == x86.FromProcessor:
-		c.End = ChainEnd{Reason: "input", Description: "It was read from the processor, by " + w.Mnemonic + "."}
-	case source.How == x86.FromKernel:
-		c.End, err = kernelEnd(r, w)
-	default:
-		c.End = computedEnd(via)
-	}
-	c.End.Instruction = view.Shorten(w.Text, 200)
-	c.act(map[string]string{
-		"constant": "a constant", "computed": "computed here", "input": "read from outside",
-		"allocated": "from the allocator", "freed": "overwritten by freeing the block",
-	}[c.End.Reason])
-	if err == nil && frames.User().User {
-		c.End.Inputs, err = lineValues(r, frames.User())
-	}
-	return err
+func (l *leg) endLost() {
+	l.endAs("lost", fmt.Sprintf("It came from %s, but could not be followed further with certainty.", l.holder()))
 }
 
 var scansAStream = regexp.MustCompile(`^v?f?scanf$`)
 
-// computedEnd takes the library function that did the computing, if any.
-func computedEnd(via string) ChainEnd {
-	switch {
-	case via == "":
-		return ChainEnd{Reason: "computed", Description: "It was computed there from other values."}
+func (l *leg) endAtInstruction() error {
+	in, err := l.t.Instruction(l.way.Reader.At)
+	if err != nil {
+		return err
+	}
+	hop := l.way.Current()
+	switch ending, via := l.way.Ending, hop.Via; {
+	case ending == track.FromProcessor:
+		l.endAs("input", fmt.Sprintf("It was read from the processor, by %s.", in.Mnemonic))
+	case ending == track.Address && in.Flow == x86.Call:
+		l.endAs("constant", "It is the return address of a call.")
+	case ending == track.Address:
+		l.endAs("constant", "It is the address of a variable, function or literal.")
+	case ending == track.Constant && via != "":
+		l.endAs("constant", fmt.Sprintf("It is a constant from within that line's call of %s.", via))
+	case ending == track.Constant:
+		l.endAs("constant", "It is a constant in the code.")
 	case scansAStream.MatchString(via):
-		return ChainEnd{Reason: "input", Description: "It was read from outside, as text, by " + via + "."}
+		l.endAs("input", fmt.Sprintf("It was read from outside, as text, by %s.", via))
+	case via != "":
+		l.endAs("computed", fmt.Sprintf("It was computed within that line's call of %s.", via))
+	default:
+		l.endAs("computed", "It was computed there from other values.")
 	}
-	return ChainEnd{Reason: "computed", Description: fmt.Sprintf("It was computed within that line's call of %s.", via)}
+	if l.End.Instruction = view.Shorten(in.Text, 200); l.End.Reason != "computed" || l.brief {
+		return nil
+	}
+	if hop.Incomplete {
+		l.Caveat = "The last hop also used values that cannot be followed, such as a library's own state."
+	}
+	l.End.Operands, err = l.describeOperands(hop)
+	return err
 }
 
-// syscallName names the system call that a write stands for.
-func syscallName(r *analysis.Probe, w write) (string, error) {
-	here, err := r.Here()
-	if err != nil || !here.AfterSyscall() {
-		return rrtrace.SyscallName(int(w.Machine.Regs[rsp.RAX])), err
+func (l *leg) endAtBound() error {
+	l.endAs("depth", fmt.Sprintf("Stopped after %d hops. The value goes further back.", len(l.Hops)))
+	if beyond := l.way.Beyond(); beyond != nil {
+		l.endAs("depth", fmt.Sprintf("Stopped after %d hops. The value comes from %s.", len(l.Hops), placeOf(beyond.Statement)))
 	}
-	frame, err := r.LastSyscall(here)
-	return rrtrace.SyscallName(frame.Syscall), err
+	if l.brief {
+		return nil
+	}
+	operand, err := l.describeUse(track.Operand{Use: l.way.Use})
+	l.Resume = &operand.Question
+	return err
 }
 
-func kernelEnd(r *analysis.Probe, w write) (ChainEnd, error) {
-	name, err := syscallName(r, w)
-	description := fmt.Sprintf("It came from the kernel, by the system call %s.", name)
-	if w.Part.Kind == x86.Memory && (slices.Contains([]string{"read", "readv", "pread64", "preadv"}, name) || strings.HasPrefix(name, "recv")) {
-		description = fmt.Sprintf("It was read from outside, by %s on descriptor %d.", name, int32(w.Machine.Regs[rsp.RDI]))
+// endInBuffer sees through rr's library, which stands in for some system calls.
+func (l *leg) endInBuffer() error {
+	l.endAs("input", "It came from outside, through a system call.")
+	if err := l.r.Seek(l.way.Reader.At); err != nil {
+		return err
 	}
-	return ChainEnd{Reason: "input", Description: description}, err
+	call, err := l.r.BufferedCallAt(l.way.Reader.At.PC)
+	if call != nil {
+		l.endAtSyscall(int(call.Number), call.FirstArgument)
+	}
+	return err
+}
+
+func (l *leg) endUnwritten() (onward, error) {
+	forked := l.r.Target.Program().Forked
+	switch name := l.holder(); {
+	case l.way.Kind == x86.General && l.way.Register == int(rsp.RAX) && forked:
+		l.endAs("input", "It came from the kernel, as the result of fork in the child.")
+		return nil, nil
+	case l.way.Kind != x86.Memory:
+		l.endAs("initial", fmt.Sprintf("It was in %s when the thread began.", name))
+	case l.way.Start-l.way.Reader.Regs[rsp.RSP] < analysis.StartupStack:
+		l.endAs("input", "It comes from the command line or the environment that the program was started with.")
+	default:
+		l.endAs("initial", fmt.Sprintf("Nothing wrote %s: that is its initial value, from when the program was loaded.", name))
+	}
+	if forked {
+		return l.toParent()
+	}
+	return nil, nil
+}
+
+// showLastHop gives the stack and variables where the chain ends, so that nobody need go there.
+func (l *leg) showLastHop() error {
+	hop := l.way.Oldest()
+	if hop == nil {
+		return nil
+	}
+	at, err := visit(l.r, hop.Step.At)
+	if err != nil {
+		return err
+	}
+	const budget = 1500
+	scene, frames, err := l.r.SceneOf(at.Tid, 0)
+	scene.Listing, scene.Missing = nil, ""
+	scene.Stack, scene.Locals = view.Fit(scene.Stack, budget), view.Fit(view.Brief(scene.Locals, 120), budget)
+	if l.Scene = &scene; err == nil && frames.User().User && l.End.Instruction != "" {
+		l.End.Inputs, err = lineValues(l.r, frames.User())
+	}
+	return err
 }
 
 // lineValues returns the variables that a frame's line mentions.
@@ -152,30 +180,4 @@ func lineValues(r *analysis.Probe, frame replay.Frame) (values []view.Var, err e
 		}
 	}
 	return view.Brief(values, 120), err
-}
-
-func (c *Chain) summary() string {
-	start := fmt.Sprintf("%s is %s.", c.Expression, view.Shorten(c.Value, 100))
-	if c.Followed != "" {
-		start += fmt.Sprintf(" This follows %s; other parts may have other origins.", c.Followed)
-	}
-	if len(c.Hops) == 0 {
-		return start + " " + c.End.Description
-	}
-	first, last := c.Hops[0], c.Hops[len(c.Hops)-1]
-	if len(c.Hops) == 1 {
-		return fmt.Sprintf("%s It was written by %s. %s", start, analysis.Quote(first.Site), c.End.Description)
-	}
-	return fmt.Sprintf("%s It was last written by %s, and leads back in %d hops to %s. %s", start, analysis.Quote(first.Site), len(c.Hops), analysis.Quote(last.Site), c.End.Description)
-}
-
-func (o Origin) nextCall(sessionID string) *view.Call {
-	if len(o.Hops) == 0 {
-		return nil
-	}
-	why := "To see the stack and variables where the value began."
-	if o.End.Reason == "computed" {
-		why = "To follow one of the inputs from there with value_origin. If the value built up over many writes, value_history lists them."
-	}
-	return &view.Call{Tool: "goto", Arguments: view.Arguments{SessionID: sessionID, Moment: o.Hops[len(o.Hops)-1].Moment}, Why: why}
 }

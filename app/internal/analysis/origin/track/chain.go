@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rrscope/rrscope/app/internal/timeline"
+	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/x86"
 )
 
@@ -39,20 +40,31 @@ type Chain struct {
 	Use // where the value is at the oldest point reached
 	// Next, if set, is taken for the next write. It serves to go on after Elsewhere.
 	Next *timeline.Record
-	// Exclusive says that no other process has written the memory that the value is in now.
-	Exclusive bool
+	// Pointer, if set, is the one through which the value was reached at the start.
+	Pointer *Use
 
 	MaxHops int
 	// Prefer chooses among several operands. It may be nil, and returns -1 for none.
 	Prefer func(*Hop) (int, error)
 	// Quick leaves out the checks for suspects.
 	Quick bool
+	// KeepFirst makes a hop of the first write even if it is Foreign.
+	KeepFirst bool
+	// Progress, if set, is told of each new hop.
+	Progress func(*Hop)
 
 	Hops   []*Hop
 	Ending Ending
 	Last   *Write // that the chain ended at, if any
 	Frame  Frame  // whose variable is Uninitialized
 	Chose  *Step  // the oldest conditional move since the last computation
+
+	// Held is the oldest memory that the user's code read the value from. HeldSince is its last write, or zero.
+	Held      Use
+	HeldSince moment.Moment
+	Supplied  bool // it ends FromKernel in memory that was new
+
+	current *Hop // even if it is not among the hops
 
 	Escape   *Escape  // if it is Dangling
 	Release  *Release // of a block that the value was then read from
@@ -62,6 +74,20 @@ type Chain struct {
 
 // Beyond returns the statement that a Bounded chain would have reached next, or nil.
 func (c *Chain) Beyond() *Hop { return c.overflow }
+
+// Current returns the statement that the chain ended in, or nil.
+func (c *Chain) Current() *Hop { return c.current }
+
+// IsUnset reports whether the chain ends in memory that the user's code never gave a value.
+func (c *Chain) IsUnset() bool {
+	switch c.Ending {
+	case Unwritten, Uninitialized, Leftover, Relocated:
+		return c.Kind == x86.Memory
+	case Constant:
+		return c.current.Role == Filling
+	}
+	return c.Supplied
+}
 
 // Oldest returns the last hop, or nil.
 func (c *Chain) Oldest() *Hop {
@@ -84,11 +110,16 @@ func (t *Tracker) Follow(c *Chain) (err error) {
 
 // advance goes back by one write.
 func (t *Tracker) advance(c *Chain) error {
-	c.Item, _ = c.in(c.Reader.Machine)
+	var held bool
+	if c.Item, held = c.in(c.Reader.Machine); !held {
+		c.Ending = Lost
+		return nil
+	}
 	w, err := t.nextWrite(c)
 	if c.Last = w; err != nil || c.Ending != Unfinished {
 		return err
 	}
+	c.noteHolder(w)
 	if err := t.checkLife(c, w); err != nil || c.Ending != Unfinished {
 		return err
 	}
@@ -111,9 +142,21 @@ func (t *Tracker) advance(c *Chain) error {
 	return nil
 }
 
+// noteHolder takes the last write, which may be nil.
+func (c *Chain) noteHolder(w *Write) {
+	if reader := c.Reader.owner; c.Kind == x86.Memory && (c.current == nil || (reader != nil && reader.Users && !reader.InLibrary())) {
+		if c.Held, c.HeldSince = c.Use, (moment.Moment{}); w != nil {
+			c.HeldSince = w.At
+		}
+	}
+	if c.Value == nil && w != nil && w.record != nil && c.Size <= 8 {
+		c.Value = bytesOf(w.record.After, c.Size)
+	}
+}
+
 func (t *Tracker) nextWrite(c *Chain) (*Write, error) {
-	record, exclusive := c.Next, c.Exclusive
-	if c.Next, c.Exclusive = nil, false; record != nil {
+	if record := c.Next; record != nil {
+		c.Next = nil
 		return t.writeOf(record, c.Location)
 	}
 	if c.Kind == x86.Memory {
@@ -123,7 +166,7 @@ func (t *Tracker) nextWrite(c *Chain) (*Write, error) {
 		case region == ReadOnly:
 			c.Ending = Literal
 			return nil, nil
-		case region == Shared && !exclusive:
+		case region == Shared:
 			c.Ending = Elsewhere
 			return nil, nil
 		}
@@ -170,7 +213,11 @@ func (t *Tracker) passInstruction(c *Chain, w *Write) error {
 		c.Ending = Lost
 		return nil
 	}
-	owner, err := t.OwnerOf(w.Step)
+	if in.Mnemonic == "push" && source.How == x86.Copied && source.From.IsCalleeSaved() { // a function only saves its caller's register
+		c.Use = Use{item.copiedFrom(source.From), w.Step}
+		return nil
+	}
+	owner, err := t.ownerOfWrite(w.Step, item)
 	if err != nil {
 		return err
 	} else if owner.Role == Loading && item.Kind == x86.Memory {
@@ -185,32 +232,42 @@ func (t *Tracker) passInstruction(c *Chain, w *Write) error {
 	if !c.Quick {
 		hop.noteNarrowing(c.Use, w, in, source)
 	}
-	if hop.Deed == Copied {
-		hop.Floating = hop.Floating || (in.IsFloating() && (source.How != x86.Converted || item.Kind == x86.Vector)) || (source.How == x86.Converted && !source.Floating)
-	}
 	if c.Use = (Use{item, w.Step}); in.NeedsFlags() {
 		c.Chose = w.Step
 	}
 	if c.Ending = endingIn(owner, item, w.Step); c.Ending != Unfinished {
+		hop.From = Use{}
 		return nil
 	}
 	return t.passSource(c, hop, source)
+}
+
+// ownerOfWrite reads the stack afresh where the C library returns a pointer, since its allocator may lie within any library call.
+func (t *Tracker) ownerOfWrite(step *Step, item Item) (*Owner, error) {
+	const leastPointer = 1 << 16
+	if item.Kind == x86.General && item.Register == 0 && item.Size == 8 && item.Number() >= leastPointer && t.InRuntime(step.At.PC) {
+		step.owner, step.within = nil, nil
+	}
+	return t.OwnerOf(step)
 }
 
 // hopFor returns the hop that a write belongs to, or nil if there is no room for another.
 func (c *Chain) hopFor(step *Step, owner *Owner, item Item) *Hop {
 	newest := c.Oldest()
 	if newest != nil && newest.take(step, owner) {
+		c.current = newest
 		return newest
 	}
 	hop := newHop(step, owner, item)
-	switch {
-	case owner.Role == Switching || (owner.Role == Buffering && !owner.Users && newest != nil):
+	switch c.current = hop; {
+	case owner.Role == Switching || (owner.Foreign && (newest != nil || !c.KeepFirst)):
 	case len(c.Hops) == c.MaxHops:
 		c.overflow = hop
 		return nil
 	default:
-		c.Hops = append(c.Hops, hop)
+		if c.Hops = append(c.Hops, hop); c.Progress != nil {
+			c.Progress(hop)
+		}
 	}
 	return hop
 }
@@ -243,10 +300,11 @@ func (t *Tracker) passSource(c *Chain, hop *Hop, source x86.Source) error {
 		c.Item = item.copiedFrom(source.From)
 	case x86.Converted:
 		c.Item, hop.Deed, hop.Variable = Whole(source.From, nil), max(hop.Deed, Converted), Use{}
+		hop.Floating = source.Floating
 	case x86.Computed:
 		return t.passComputation(c, hop, Computed, func(s *slice) error { return s.computed(step, item) })
 	default:
-		c.Ending = endings[source.How]
+		c.Ending, hop.From = endings[source.How], Use{}
 		return nil
 	}
 	if hop.From = c.Use; c.Kind != x86.Memory {
@@ -280,7 +338,7 @@ func (t *Tracker) passComputation(c *Chain, hop *Hop, deed Deed, start func(*sli
 			return err
 		}
 	}
-	if len(hop.Operands) == 0 && !hop.Incomplete {
+	if hop.From = (Use{}); len(hop.Operands) == 0 && !hop.Incomplete {
 		if c.Ending = map[Deed]Ending{Computed: Constant, LookedUp: Literal}[deed]; deed == Computed && !hop.bitwise {
 			hop.Deed = deed
 		}
@@ -293,7 +351,7 @@ func (t *Tracker) passComputation(c *Chain, hop *Hop, deed Deed, start func(*sli
 		return err
 	}
 	operand := hop.Operands[chosen]
-	c.Use, hop.From, hop.Variable = operand.Use, operand.Use, operand.Variable
+	c.Use, hop.From, hop.Variable, hop.Floating = operand.Use, operand.Use, operand.Variable, operand.Floating
 	return t.passRepeats(c, hop)
 }
 

@@ -32,7 +32,8 @@ type Release struct {
 	Step    *Step
 }
 
-func isOnStack(address uint64, step *Step) bool {
+// IsOnStack reports whether an address is in the stack of a step's thread.
+func IsOnStack(address uint64, step *Step) bool {
 	return address-step.sp()+belowStack < belowStack+aboveStack
 }
 
@@ -69,7 +70,7 @@ func (h *Hop) noteNarrowing(kept Use, w *Write, in x86.Instruction, source x86.S
 	whole, low := x86.MaskOf(register.Size), x86.MaskOf(kept.Size)
 	if high := register.Number() &^ (low >> 1); register.Number()&^low != 0 && high != whole&^(low>>1) {
 		wide.Value = register.Value
-		h.Narrowed = &Narrowing{Step: w.Step, Wide: wide, Kept: kept.Size}
+		h.Narrowed = &Narrowing{Step: w.Step, Loser: kept.Reader, Wide: wide, Kept: kept.Size}
 	}
 }
 
@@ -88,13 +89,18 @@ func (t *Tracker) checkLife(c *Chain, w *Write) error {
 	if c.Quick || c.Kind != x86.Memory || (hop != nil && hop.IsGo()) {
 		return nil
 	}
-	if reader := c.Reader.owner; hop != nil && reader != nil && reader.Users && !reader.InLibrary() && c.pointers < checkedPointers {
+	if pointer := c.Pointer; pointer != nil {
+		c.Pointer = nil
+		if err := t.checkPointer(c, *pointer, w); err != nil || c.Ending != Unfinished {
+			return err
+		}
+	} else if reader := c.Reader.owner; hop != nil && reader != nil && reader.Users && !reader.InLibrary() && c.pointers < checkedPointers {
 		in, err := t.Instruction(c.Reader.At)
 		operand, found := in.Load(c.Location, c.Reader.Machine)
 		base := x86.Location{Kind: x86.General, Register: operand.Base, Size: 8}
 		if err == nil && found && operand.Base >= 0 && !operand.ThreadLocal && !c.Reader.IsStackBase(base) {
 			pointer, _ := Whole(base, nil).in(c.Reader.Machine)
-			err = t.CheckPointer(c, Use{pointer, c.Reader}, w)
+			err = t.checkPointer(c, Use{pointer, c.Reader}, w)
 		}
 		if err != nil || c.Ending != Unfinished {
 			return err
@@ -103,9 +109,9 @@ func (t *Tracker) checkLife(c *Chain, w *Write) error {
 	return t.checkInitialized(c, w)
 }
 
-// CheckPointer looks at whether the pointer through which a chain's value was read led to a returned frame or a freed block.
-func (t *Tracker) CheckPointer(c *Chain, pointer Use, w *Write) (err error) {
-	if c.pointers++; isOnStack(c.Start, c.Reader) {
+// checkPointer looks at whether the pointer through which a chain's value was read led to a returned frame or a freed block.
+func (t *Tracker) checkPointer(c *Chain, pointer Use, w *Write) (err error) {
+	if c.pointers++; IsOnStack(c.Start, c.Reader) {
 		if c.Escape, err = t.escapeOf(pointer, c.Start); c.Escape != nil {
 			c.Ending = Dangling
 		}
@@ -119,7 +125,7 @@ func (t *Tracker) escapeOf(pointer Use, address uint64) (*Escape, error) {
 	way := &Chain{Use: pointer, MaxHops: pointerHops, Quick: true, Prefer: func(hop *Hop) (int, error) {
 		return slices.IndexFunc(hop.Operands, func(o Operand) bool { return o.Size == 8 && o.Value != nil && address-o.Number() < belowStack }), nil
 	}}
-	if err := t.Follow(way); err != nil || way.Oldest() == nil || (way.Ending != Address && way.Ending != Constant) || !isOnStack(address, way.Reader) {
+	if err := t.Follow(way); err != nil || way.Oldest() == nil || (way.Ending != Address && way.Ending != Constant) || !IsOnStack(address, way.Reader) {
 		return nil, err
 	}
 	exit, err := t.exitAbove(address, way.Reader, pointer.Reader)
@@ -135,7 +141,7 @@ func (t *Tracker) escapeOf(pointer Use, address uint64) (*Escape, error) {
 	}
 	escape := &Escape{Pointer: pointer, Frame: frame, Taken: way.Oldest(), Stored: way.Hops[0]}
 	for _, hop := range way.Hops {
-		if hop.To.Kind == x86.Memory && (!isOnStack(hop.To.Start, hop.Step) || hop.To.Start > frame.Slot) {
+		if hop.To.Kind == x86.Memory && (!IsOnStack(hop.To.Start, hop.Step) || hop.To.Start > frame.Slot) {
 			escape.Stored = hop
 		}
 	}
@@ -163,7 +169,7 @@ func (t *Tracker) releaseOf(pointer Use, w *Write) (*Release, error) {
 		return nil
 	})
 	for _, r := range others {
-		if _, users, err := t.StatementAt(r.At.PC); err != nil {
+		if _, users, err := t.StatementAt(r.At); err != nil {
 			return nil, err
 		} else if users {
 			continue

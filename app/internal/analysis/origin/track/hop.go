@@ -29,7 +29,7 @@ type Hop struct {
 	From, Variable Use
 	Operands       []Operand // if it computed or looked up
 	Incomplete     bool      // there are others, which cannot be followed
-	Floating       bool      // To is a float or a double
+	Floating       bool      // From is a float or a double
 	Table          uint64    // the address that it looked up
 	Times          int       // how many more runs of it, just before, changed the same memory by the same amount
 
@@ -49,7 +49,8 @@ type Doubts struct {
 
 // Narrowing is the loss of part of a number.
 type Narrowing struct {
-	Step *Step
+	Step  *Step // that made or moved the whole number
+	Loser *Step // that took only part of it, if that is another
 	// Wide is the whole number. If it is in memory, the loss is real only if that is one integer.
 	Wide     Item
 	Kept     int // bytes
@@ -61,6 +62,13 @@ func (h *Hop) HasDoubts() bool { return h.Overflowed != nil || h.Narrowed != nil
 
 func newHop(step *Step, owner *Owner, item Item) *Hop {
 	return &Hop{Owner: owner, Step: step, To: item, Via: owner.Via, seen: map[uint64]*Step{step.At.PC: step}, bitwise: true}
+}
+
+// Mark returns a hop for a statement that only had the kernel read a value.
+func Mark(use Use, owner *Owner) *Hop {
+	hop := newHop(use.Reader, owner, Item{Value: use.Value})
+	hop.From = use
+	return hop
 }
 
 // take reports whether an earlier step is part of the same execution, and notes it if so.

@@ -26,6 +26,12 @@ type Write struct {
 	unexplained bool
 }
 
+// IsVisible reports whether there is a write, and its moment is one of this timeline's threads.
+func (w *Write) IsVisible() bool { return w != nil && !w.unexplained && w.At.Tid != 0 }
+
+// IsInstruction reports whether it is visible, and not the kernel's.
+func (w *Write) IsInstruction() bool { return w.IsVisible() && !w.IsEvent() }
+
 type writeKey struct {
 	timeline.Range
 	before moment.Moment

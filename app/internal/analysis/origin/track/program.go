@@ -19,8 +19,10 @@ type Program interface {
 	Instruction(at moment.Moment) (x86.Instruction, error)
 	// Function returns the code of the function that runs at a moment, its entry first, or none.
 	Function(at moment.Moment) ([]x86.Instruction, error)
-	// StatementAt returns the user's line that an address belongs to, if it belongs to one.
-	StatementAt(address uint64) (statement Statement, found bool, err error)
+	// StatementAt returns the user's line that a moment's instruction belongs to, if it belongs to one.
+	StatementAt(at moment.Moment) (statement Statement, found bool, err error)
+	// InRuntime reports whether an address is in the C or C++ library.
+	InRuntime(address uint64) bool
 	// OwnerAt reads the stack at a moment in other code.
 	OwnerAt(at moment.Moment) (*Owner, error)
 	// FrameAt returns the user's call whose variables hold an address at a moment. Its Slot is 0 if there is none.
@@ -50,6 +52,8 @@ type Owner struct {
 	Return uint64 // where that call returns to, or 0
 	Role   Role
 	Users  bool // the statement is the user's own
+	// Foreign is set if the stack holds only the code of runtimes and libraries, as before main.
+	Foreign bool
 
 	goroutine uint64
 }
@@ -127,6 +131,13 @@ func (i Item) part(l x86.Location) Item {
 	}
 	i.Partial, i.Location = i.Partial || l.Size < i.Size, l
 	return i
+}
+
+// First returns no more than the first bytes of an item.
+func (i Item) First(size int) Item {
+	first := i.Location
+	first.Size = min(size, i.Size)
+	return i.part(first)
 }
 
 // without returns the pieces of an item on each side of a location within it, if they matter.

@@ -16,6 +16,14 @@ const maxSteps = 200_000
 // errTooFar ends a search that has used them up.
 var errTooFar = errors.New("too many steps")
 
+// IgnoreTooFar suits a caller of LastWrite for whom a write that is too far back is as none.
+func IgnoreTooFar(err error) error {
+	if errors.Is(err, errTooFar) {
+		return nil
+	}
+	return err
+}
+
 // goroutineRegister is r14.
 const goroutineRegister = rsp.R8 + 6
 
@@ -34,6 +42,9 @@ type Step struct {
 
 // IsEvent reports whether the step is the kernel's doing.
 func (s *Step) IsEvent() bool { return s.Kind != timeline.Step }
+
+// Range returns all that an event wrote.
+func (s *Step) Range() timeline.Range { return s.wrote[0] }
 
 func (s *Step) sp() uint64 { return s.Regs[rsp.RSP] }
 
@@ -199,7 +210,7 @@ func (t *Tracker) OwnerOf(step *Step) (*Owner, error) {
 	if step.owner != nil {
 		return step.owner, nil
 	}
-	statement, found, err := t.StatementAt(step.At.PC)
+	statement, found, err := t.StatementAt(step.At)
 	switch call := step.within; {
 	case err != nil:
 		return nil, err
