@@ -43,18 +43,23 @@ func linesOf(writes iter.Seq2[Write, error]) iter.Seq2[Line, error] {
 			p.Text = view.Printable(string(bytes.TrimRight(p.text, "\r\n")))
 			return yield(p.Line, nil)
 		}
+		var next Line // where the next byte is
 		for write, err := range writes {
 			if err != nil {
 				yield(Line{}, err)
 				return
 			}
 			o := outlet{write.Pid, write.Stream}
+			if next.At != write.Moment {
+				next = Line{At: write.Moment}
+			}
 			for line := range bytes.Lines(write.Data) {
 				for piece := range slices.Chunk(line, maxLine) {
 					if open[o] == nil {
-						open[o] = &partial{Line: Line{Stream: o.stream, Pid: o.pid, At: write.Moment}}
+						open[o] = &partial{Line: Line{Stream: o.stream, Pid: o.pid, At: next.At, Offset: next.Offset}}
 					}
 					p := open[o]
+					next.Offset += int64(len(piece))
 					p.text, p.Done = append(p.text, piece...), write.Moment
 					if (piece[len(piece)-1] == '\n' || len(p.text) >= maxLine) && !end(o) {
 						return

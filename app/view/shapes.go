@@ -77,6 +77,7 @@ type Arguments struct {
 	SessionID  string `json:"session_id,omitempty"`
 	Trace      string `json:"trace,omitempty"`
 	Expression string `json:"expression,omitempty"`
+	Text       string `json:"text,omitempty"`
 	FrameNum   *int   `json:"frame_num,omitempty"`
 	Moment     string `json:"moment,omitempty"`
 	Pid        int    `json:"pid,omitempty"`

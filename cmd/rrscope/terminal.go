@@ -135,5 +135,7 @@ func (t terminal) chain(tool string, reply json.RawMessage) error {
 	}
 	t.paragraph("%s %s", origin.End.Description, origin.Caveat)
 	t.block("Its inputs:", linesOf(origin.End.Inputs, assignment))
+	t.block("Decided by:", linesOf(origin.End.Decisions, func(d query.OriginDecision) string { return step(d.Site, d.Turn.String()) }))
+	t.block("Suspects:", linesOf(origin.Suspects, func(s query.Suspect) string { return step(s.Site, s.Description) }))
 	return err
 }

@@ -61,8 +61,12 @@ func TestSystemCallsWriteOnce(t *testing.T) {
 	expect(t, s.call("value_history", args{"expression": "message"}), "total", 1, "writes.0.after", "4660", "writes.0.via", "system call read")
 	expect(t, s.call("value_history", args{"expression": "now"}), "total", 1, "writes.0.via", "system call clock_gettime")
 
-	for expression, marker := range map[string]string{"word": "// reads", "message": "// blocks", "count": "// reads", "now.tv_nsec": "// clock"} {
-		s.origin(expression, "input", marker)
+	s.origin("count", "input", "// reads")
+	s.origin("now.tv_nsec", "input", "// clock")
+	expect(t, s.call("value_origin", args{"expression": "word"}), "hops.0.line", s.line(t, "// reads"))
+	message := s.call("value_origin", args{"expression": "message"})
+	if expect(t, message, "hops.0.line", s.line(t, "// blocks")); !buffered() {
+		expect(t, message, "hops.-1.line", s.line(t, "value = 0x1234"), "hops.-1.thread_id", 2)
 	}
 
 	s.call("goto", args{"moment": words.Str("writes.1.moment")})

@@ -30,6 +30,14 @@ func (s session) origin(expression, reason, text string) webtest.Reply {
 	return reply
 }
 
+// made checks the line that last computed a value.
+func (s session) made(expression, text, value string) webtest.Reply {
+	s.t.Helper()
+	reply := s.call("value_origin", args{"expression": expression, "depth": 20})
+	s.computedBy(reply, text, value)
+	return reply
+}
+
 func TestOrigin(t *testing.T) {
 	t.Parallel()
 	r := bug(t, "origins.cc", args{"stdin": "abcd42 word\n"})
@@ -42,12 +50,13 @@ func TestOrigin(t *testing.T) {
 		})
 	}
 	at("numbers", func(t *testing.T, s session) {
-		chain := s.origin("flipped.y", "computed", "whole / 2")
-		expect(t, chain, "hops.0.action", "wrote it to flipped.y: returned by flip", "hops.1.action", "passed as an argument by numbers", "end.inputs.0.value", "5")
+		chain := s.call("value_origin", args{"expression": "flipped.y", "depth": 20})
+		expect(t, chain, "hops.0.action", "wrote it to flipped.y: returned by flip", "hops.1.action", "passed as an argument by numbers",
+			"hops.4.action", "computed from whole, which was 5", "end.reason", "input")
 		s.origin("widened", "constant", "same(0.25f)")
-		s.origin("open", "computed", "flags.open = argc")
-		s.origin("flags.mode", "computed", "flags.mode = argc")
-		s.origin("copy.tax", "computed", "order.tax = argc")
+		s.made("open", "flags.open = argc", "true")
+		s.made("flags.mode", "flags.mode = argc", "9")
+		s.made("copy.tax", "order.tax = argc", "19")
 		contains(t, s.origin("copy", "constant", "Order order{1").Str("followed"), "first 24 bytes")
 		short := s.call("value_origin", args{"expression": "flipped.y", "depth": 2})
 		expect(t, short, "end.reason", "depth")
@@ -56,11 +65,11 @@ func TestOrigin(t *testing.T) {
 		expect(t, s.follow(chain.Get("next")), "location.function", "halve")
 	})
 	at("containers", func(t *testing.T, s session) {
-		s.origin("sizes[0]", "computed", "argc * 41")
-		s.origin("price", "computed", "argc * 43")
-		s.origin("initial", "computed", "'M' + argc")
+		s.made("sizes[0]", "argc * 41", "41")
+		s.made("price", "argc * 43", "43")
+		s.made("initial", "'M' + argc", "78 'N'")
 		s.origin("tag_copy", "constant", `tag = "short"`)
-		s.origin("cells[1]", "computed", "argc * 47")
+		s.made("cells[1]", "argc * 47", "47")
 		s.origin("cells", "allocated", "realloc(cells")
 		s.origin("fresh[50]", "initial", "")
 	})
@@ -79,7 +88,7 @@ func TestOrigin(t *testing.T) {
 		t.Parallel()
 		s := r.inChild(t)
 		s.runTo("// child")
-		expect(t, s.origin("in_child", "computed", "argc * 53"), "hops.2.thread_id", 2)
+		expect(t, s.made("in_child", "argc * 53", "53"), "hops.2.thread_id", 2)
 		expect(t, s.call("value_history", args{"expression": "result"}), "total", 2, "writes.1.after", "53")
 	})
 }
@@ -88,12 +97,12 @@ func TestOriginInOptimisedCode(t *testing.T) {
 	t.Parallel()
 	r := bug(t, "registers.c", nil, "-O2")
 	crashed, _ := r.diagnose(t)
-	crashed.origin("size", "computed", "seed * 1001")
+	crashed.made("size", "seed * 1001", "50050000")
 
 	s := r.open(t)
 	s.call("breakpoint_set", args{"location": "report"})
 	s.call("continue")
-	s.origin("kept", "computed", "seed * 1001")
+	s.made("kept", "seed * 1001", "2002")
 	s.call("frame_select", args{"frame_num": 1})
 	expect(t, s.origin("doubled", "optimized-out", ""), "value", "2")
 }

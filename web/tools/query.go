@@ -40,7 +40,8 @@ func queryTools(a *app.App) []Tool {
 			"with their lines, threads, locks and moments, and says whether an update was really lost. " +
 			"For a run that passed, `next` records again with the threads preempted at the race, which makes it fail."}, q.Races),
 		declare(About{Name: "output", Core: true, ReadOnly: true, Description: "List what all the processes of a trace wrote to stdout and " +
-			"stderr, each line with the moment at which it was written. goto that moment to see the state behind a suspicious line."}, q.Output),
+			"stderr, each line with the moment at which it was written. With a pattern, or for a short output, `printed` has the line of code " +
+			"that printed it. Give a wrong line to output_origin."}, q.Output),
 		declare(About{Name: "note", Core: true, Description: "Write down a finding or a conclusion, tied to the moment that shows it. " +
 			"A person sees notes first on the dashboard, and they go into the report."}, q.Note),
 		declare(About{Name: "note_delete", Destructive: true, Description: "Remove a note that turned out to be wrong. " +

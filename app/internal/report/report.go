@@ -16,7 +16,6 @@ import (
 	"github.com/rrscope/rrscope/app/internal/analysis/diagnose"
 	"github.com/rrscope/rrscope/app/internal/analysis/heap"
 	"github.com/rrscope/rrscope/app/internal/analysis/history"
-	"github.com/rrscope/rrscope/app/internal/analysis/origin"
 	"github.com/rrscope/rrscope/app/internal/answers"
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/view"
@@ -153,6 +152,8 @@ func (m *writeUp) evidence(e store.Evidence) error {
 		return section(e, m.allocation)
 	case "value_history":
 		return section(e, m.history)
+	case "output_origin":
+		return section(e, m.outputOrigin)
 	case "why":
 		return section(e, m.why)
 	case "races":
@@ -212,16 +213,6 @@ func (m *writeUp) diagnosis(d diagnose.Diagnosis) {
 
 func (m *writeUp) cite(site view.Site, thread int, moment string) string {
 	return fmt.Sprintf("%s (thread %d)", m.link(moment, view.Focus{Site: site}), thread)
-}
-
-func (m *writeUp) origin(o origin.Origin) {
-	m.paragraph("### Where %s came from", code(o.Expression))
-	m.paragraph("Its value is %s. Newest first:", code(o.Value))
-	m.list(len(o.Hops), func(i int) string {
-		hop := o.Hops[i]
-		return m.cite(hop.Site, hop.ThreadID, hop.Moment) + ": " + plain(hop.Action)
-	})
-	m.paragraph("%s", plain(o.End.Description+" "+o.Caveat))
 }
 
 func (m *writeUp) allocation(a heap.Allocation) {

@@ -57,6 +57,7 @@ type Line struct {
 	Stream   string // "stdout" or "stderr"
 	Pid      int
 	At, Done moment.Moment // just after the writes of its first and of its last byte
+	Offset   int64         // of its first byte, in all that the first of those wrote
 }
 
 // Failure is one thing that went wrong.

@@ -59,7 +59,7 @@ func Diagnose(ctx context.Context, s *analysis.Desk, request DiagnoseRequest) (D
 		return d, err
 	}
 	address := func(call *view.Call) {
-		if call.Tool == "output" {
+		if call.Tool == "output" || call.Tool == "output_origin" {
 			call.Arguments.Trace = trace.Name
 		} else {
 			call.Arguments.SessionID = d.SessionID

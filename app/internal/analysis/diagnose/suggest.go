@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
@@ -30,7 +31,7 @@ func (e *examiner) suggest() error {
 	user := e.frames.User()
 	switch {
 	case e.Kind == "none":
-		e.Next = view.Call{Tool: "output", Why: "To find the moment of a line of output. If a value is wrong, goto that moment and call value_origin on it."}
+		e.suggestForResult()
 		return nil
 	case e.astray != "" || (e.failure.Test != nil && e.failure.Test.Manner == verdict.Overruled) || (!user.User && e.Kind == "exit"):
 		e.Next = view.Call{Tool: "output", Why: "To read all that it printed."}
@@ -52,6 +53,21 @@ func (e *examiner) suggest() error {
 		e.Alternatives = append(e.Alternatives, traceTheCall)
 	}
 	return err
+}
+
+// suggestForResult handles a run that did not fail. Only the caller knows what is wrong with it.
+func (e *examiner) suggestForResult() {
+	e.Next = view.Call{Tool: "output", Why: "To read what it printed. If some of that is wrong, give it to output_origin."}
+	for _, line := range slices.Backward(e.Output) {
+		if text, _ := view.Clip(strings.TrimSuffix(strings.TrimSpace(line), "..."), 100); text != "" && !strings.Contains(text, `\x`) {
+			e.Alternatives = append(e.Alternatives, e.Next)
+			e.Next = view.Call{
+				Tool: "output_origin", Arguments: view.Arguments{Text: text},
+				Why: "To find where a wrong result came from. This is the last line of output: put in its place the text that is wrong.",
+			}
+			return
+		}
+	}
 }
 
 func (e *examiner) suggestCause(user replay.Frame) error {

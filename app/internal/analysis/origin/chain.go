@@ -77,6 +77,9 @@ func (c *Chain) run(r *analysis.Probe, e *entry) (next onward, err error) {
 		return nil, err
 	}
 	l := &leg{Chain: c, r: r, way: &track.Chain{MaxHops: c.depth - len(c.Hops), Quick: c.brief, KeepFirst: len(c.Hops) == 0}}
+	if c.folds {
+		l.way.MaxDeeds = max(1, usualDeeds-c.countDeeds())
+	}
 	if l.t, err = newTracker(r); err != nil {
 		return nil, err
 	}

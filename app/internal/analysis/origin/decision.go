@@ -21,6 +21,9 @@ const (
 // decide names the branch that chose a value which no data explains, and then the one that chose that branch's operand.
 func (l *leg) decide() error {
 	finder, way, subject := control.New(l.r), l.way, cmp.Or(l.heldName(), "the value")
+	if l.printing != nil && l.printing.fixed {
+		subject = "printing it"
+	}
 	for range linkedDecisions {
 		if !isChosen(way) {
 			return nil

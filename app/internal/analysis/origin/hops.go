@@ -3,7 +3,6 @@ package origin
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
@@ -17,13 +16,13 @@ const unfoldedHops = 8
 // deed is what a hop did, beyond what the answer shows.
 type deed struct {
 	track.Deed
+	track.Handover
 	stored, from name
 	took         string // the variable or location that it got the value from, if any
 	said         string // what it did, if the rest does not tell
-	fromRegister bool   // one that calls pass values in
 	operand      string // the value of from, if the hop changed it
-	base         uint64 // of its frame: lower for a deeper call
-	lasting      bool   // it stored the value outside the stack
+	passes       bool   // it only handed the value on
+	folded       bool
 }
 
 // describeHops adds the leg's hops to the answer. After an interrupt it adds those that need no replay.
@@ -31,16 +30,15 @@ func (l *leg) describeHops() (err error) {
 	found := l.way.Hops
 	hops, deeds := make([]Hop, len(found)), make([]deed, len(found))
 	for i, hop := range slices.Backward(found) { // going forwards restores the fewest checkpoints
-		if l.r.Ctx.Err() == nil && (!l.brief || i == len(found)-1) && err == nil {
+		if hops[i], deeds[i] = l.sketch(hop); l.isFolded(i) {
+			deeds[i].folded = true
+		} else if l.r.Ctx.Err() == nil && err == nil {
 			hops[i], deeds[i], err = l.describeHop(hop)
 		}
 	}
 	for i, hop := range found {
-		if hops[i].Moment == "" && !l.brief {
-			if hop.Step.At.IsBare() {
-				break
-			}
-			hops[i], deeds[i] = l.sketch(hop)
+		if hop.Step.At.IsBare() && !deeds[i].folded {
+			break
 		}
 		hops[i].Value = l.show(hop.To, deeds[i].stored.Sort)
 		if hop.Deed != track.Copied {
@@ -54,57 +52,64 @@ func (l *leg) describeHops() (err error) {
 	return err
 }
 
+// isFolded reports whether a hop of the leg is left out of the answer, and so needs no names.
+func (l *leg) isFolded(i int) bool {
+	found := l.way.Hops
+	if l.brief || i == 0 || i == len(found)-1 {
+		return i < len(found)-1 && l.brief
+	}
+	return l.folds && len(l.Hops)+len(found) > unfoldedHops && found[i].Passes() && found[i].Step.At.Tid == found[i-1].Step.At.Tid && found[i].Users == found[i-1].Users
+}
+
+func (c *Chain) countDeeds() (count int) {
+	for _, d := range c.deeds {
+		if !d.passes {
+			count++
+		}
+	}
+	return count
+}
+
 func (l *leg) sketch(hop *track.Hop) (Hop, deed) {
 	return Hop{
 		Site: l.r.Sources.Site(placeOf(hop.Statement)), Via: hop.Via,
 		Pid: l.r.Target.Process.Pid, ThreadID: l.r.Target.ThreadNumber(hop.Step.At.Tid), Moment: hop.Step.At.String(),
-	}, deed{said: "passed it on", lasting: true}
+	}, deed{said: "passed it on", passes: hop.Passes()}
 }
 
 func (l *leg) describeHop(hop *track.Hop) (Hop, deed, error) {
 	s, err := l.visit(hop.Step.At)
+	shown, d := l.sketch(hop)
 	if err != nil {
-		return Hop{}, deed{}, err
+		return shown, d, err
 	}
 	if hop.Step.At = s.at; hop == l.way.Oldest() {
 		l.Reached = s.at
 	}
-	shown, _ := l.sketch(hop)
-	if hop.Times > 0 {
+	if shown.Moment = s.Moment; hop.Times > 0 {
 		shown.Times = hop.Times + 1
 	}
 	shown.Computed = hop.Deed == track.Computed
-	d, err := l.deedOf(hop, s)
-	if err == nil {
+	if d, err = l.deedOf(hop, s); err == nil {
 		err = l.printing.note(l, hop, s)
 	}
 	return shown, d, err
 }
 
 func (l *leg) deedOf(hop *track.Hop, s spot) (d deed, err error) {
-	d = deed{Deed: hop.Deed, lasting: hop.To.Kind == x86.Memory && !track.IsOnStack(hop.To.Start, hop.Step)}
-	if d.base, err = l.r.FrameBase(l.r.Ctx, s.frame.Level); err != nil {
+	d = deed{Deed: hop.Deed, Handover: hop.Handover, passes: hop.Passes()}
+	if d.stored, err = l.nameAt(s, hop.To.Location); err != nil || hop.From.Reader == nil {
 		return d, err
-	}
-	d.base = cmp.Or(d.base, math.MaxUint64) // main has no caller that gdb shows
-	if d.stored, err = l.nameAt(s, hop.To.Location); err != nil {
-		return d, err
-	} else if d.stored.Name == "" && d.lasting {
-		d.stored.Name = hop.To.Describe()
 	}
 	from := hop.From
 	if from.Kind != x86.Memory && hop.Variable.Reader != nil && hop.Deed != track.Copied {
 		from = hop.Variable
 	}
-	if from.Reader == nil {
-		return d, nil
+	if d.from, err = l.nameAt(s, from.Location); err == nil && from.Kind != x86.Memory && hop.Deed != track.Copied {
+		d.from, err = l.nameByValue(s, from.Item)
 	}
-	if d.from, err = l.nameAt(s, from.Location); err != nil {
+	if d.took = d.from.or(from.Location); hop.Deed == track.Copied || err != nil {
 		return d, err
-	}
-	d.took, d.fromRegister = d.from.or(from.Location), from.Kind != x86.Memory && !from.IsCalleeSaved()
-	if hop.Deed == track.Copied {
-		return d, nil
 	}
 	raw := hop.From.Value
 	if raw == nil {
@@ -115,6 +120,18 @@ func (l *leg) deedOf(hop *track.Hop, s spot) (d deed, err error) {
 	}
 	d.operand = spell(raw, cmp.Or(map[bool]sort{true: floating}[hop.Floating], d.from.Sort))
 	return d, err
+}
+
+// nameByValue names the only operand of a line, which is in a register, by the only variable on the line that has its value.
+func (l *leg) nameByValue(s spot, operand track.Item) (name, error) {
+	mentions, err := l.r.Mentions(s.frame)
+	mentions = slices.DeleteFunc(mentions, func(m analysis.Mention) bool {
+		return !m.Scalar || m.OptimizedOut || m.Assigned() || operand.Value == nil || (m.Number^operand.Number())&x86.MaskOf(min(m.Size, operand.Size)) != 0
+	})
+	if len(mentions) != 1 {
+		return name{}, err
+	}
+	return name{Name: mentions[0].Expression}, err
 }
 
 // show formats the bytes that a hop wrote.
@@ -138,10 +155,10 @@ func (c *Chain) finishHops() {
 		}
 	}
 	c.printing.finish(c)
-	if c.folds && len(c.Hops) > unfoldedHops {
-		c.fold()
-	}
+	c.fold()
 }
+
+var operands = map[track.Handover]string{track.Returned: "the result of a call", track.Passed: "an argument"}
 
 var lastActions = map[string]string{
 	"constant": "a constant", "computed": "computed here", "input": "read from outside",
@@ -156,7 +173,7 @@ func (c *Chain) actionOf(i int) string {
 	case d.took == "":
 		return cmp.Or(lastActions[c.End.Reason], "passed it on")
 	case d.Deed == track.Computed:
-		return fmt.Sprintf("computed from %s, which was %s", cmp.Or(d.from.Name, map[bool]string{true: "what was " + handover}[handover != ""], d.took), d.operand)
+		return fmt.Sprintf("computed from %s, which was %s", cmp.Or(d.from.Name, operands[d.Handover], d.took), d.operand)
 	case d.Deed == track.LookedUp:
 		return fmt.Sprintf("looked up by %s, which was %s", d.took, d.operand)
 	}
@@ -172,28 +189,23 @@ func (c *Chain) actionOf(i int) string {
 
 // handoverTo says who filled the register that a hop read, if that was in another call.
 func (c *Chain) handoverTo(i int) string {
-	if i+1 == len(c.Hops) || !c.deeds[i].fromRegister {
-		return ""
+	verb := map[track.Handover]string{track.Returned: "returned", track.Passed: "passed as an argument"}[c.deeds[i].Handover]
+	if verb == "" || i+1 == len(c.Hops) {
+		return verb
 	}
-	function := cmp.Or(analysis.ShortName(string(c.Hops[i+1].Function)), "a function without symbols")
-	switch older, base := c.deeds[i+1].base, c.deeds[i].base; {
-	case older < base:
-		return "returned by " + function
-	case older > base:
-		return "passed as an argument by " + function
-	}
-	return ""
+	return verb + " by " + cmp.Or(analysis.ShortName(string(c.Hops[i+1].Function)), "a function without symbols")
 }
 
-// fold leaves out the hops that only pass the value through arguments, results and locals.
+// fold leaves the folded hops out, and lists their lines with the hop that they led to.
 func (c *Chain) fold() {
-	kept := c.Hops[:1]
-	for i := 1; i < len(c.Hops); i++ {
-		hop, last := c.Hops[i], &kept[len(kept)-1]
-		passes := c.deeds[i].Deed == track.Copied && !c.deeds[i].lasting && hop.Pid == last.Pid && hop.ThreadID == last.ThreadID
-		if !passes || i == len(c.Hops)-1 || slices.ContainsFunc(c.Suspects, func(s Suspect) bool { return s.Place == hop.Place }) {
+	const mostListed = 6
+	kept := []Hop{}
+	for i, hop := range c.Hops {
+		if !c.deeds[i].folded || len(kept) == 0 {
 			kept = append(kept, hop)
-		} else if place := hop.Place.String(); hop.Place != last.Place && !slices.Contains(last.Through, place) {
+			continue
+		}
+		if last, place := &kept[len(kept)-1], hop.Place.String(); hop.Place != last.Place && !slices.Contains(last.Through, place) && len(last.Through) < mostListed {
 			last.Through = append(last.Through, place)
 		}
 	}

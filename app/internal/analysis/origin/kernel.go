@@ -77,7 +77,7 @@ func (l *leg) addSyscall(cause *sharing.Cause, said string) error {
 	}
 	stored, err := l.nameAt(s, l.way.Location)
 	hop := Hop{Site: s.Site, Via: s.Via, Value: l.show(l.way.Item, stored.Sort), Pid: l.r.Target.Process.Pid, ThreadID: s.ThreadID, Moment: s.Moment}
-	l.Hops, l.deeds, l.Reached = append(l.Hops, hop), append(l.deeds, deed{stored: stored, said: said, lasting: true}), s.at
+	l.Hops, l.deeds, l.Reached = append(l.Hops, hop), append(l.deeds, deed{stored: stored, said: said}), s.at
 	return err
 }
 
@@ -96,7 +96,7 @@ func senderEntry(cause *sharing.Cause, item track.Item, said string) *entry {
 		from, err := l.nameAt(s, item.Location)
 		if l.source = from.Name; err == nil && s.frame.User && len(l.Hops) < l.depth {
 			hop := Hop{Site: s.Site, Via: s.Via, Value: l.show(item, from.Sort), Pid: l.r.Target.Process.Pid, ThreadID: s.ThreadID, Moment: s.Moment}
-			l.Hops, l.deeds = append(l.Hops, hop), append(l.deeds, deed{said: said + ", from " + from.or(item.Location), lasting: true})
+			l.Hops, l.deeds = append(l.Hops, hop), append(l.deeds, deed{said: said + ", from " + from.or(item.Location)})
 			l.way.MaxHops--
 		}
 		return err

@@ -182,6 +182,8 @@ type part struct {
 	position int // of the byte that is followed for it
 }
 
+func (p part) isNumber() bool { return p.text[0] == '-' || unicode.IsDigit(rune(p.text[0])) }
+
 var (
 	numberOrWord = regexp.MustCompile(colour + `|0x[0-9a-fA-F]+|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?|[\pL_][\pL\d_]*`)
 	// A test's message tells what was wanted, and a message often starts with its own place in the source.
@@ -195,7 +197,7 @@ func (m match) parts() (parts []part) {
 		p, rank := part{text: string(m.text[span[0]:span[1]]), position: span[0]}, 1
 		if p.text[0] == '\x1b' {
 			continue
-		} else if p.text[0] == '-' || unicode.IsDigit(rune(p.text[0])) {
+		} else if p.isNumber() {
 			p.position, rank = span[0]+tellingDigit(p.text), 0
 		}
 		if leadsToNoResult.Match(m.text[:span[0]]) {

@@ -127,7 +127,7 @@ func spell(raw []byte, as sort) string {
 
 // contents returns the value of an item where the replay stands, unless it is known already.
 func (l *leg) contents(use track.Use) ([]byte, error) {
-	if use.Value != nil || (use.Kind == x86.Vector && (use.Start != 0 || use.Register > 15)) || use.Kind == x86.Flags {
+	if use.Value != nil || (use.Kind == x86.Vector && (use.Start != 0 || use.Register > 15)) || use.Kind == x86.Flags || use.Reader == nil {
 		return use.Value, nil
 	}
 	return l.r.Contents(use.Location, use.Reader.Machine)

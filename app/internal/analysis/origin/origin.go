@@ -16,15 +16,15 @@ import (
 )
 
 const (
-	// usualHops bounds a chain unless the caller does.
-	usualHops = 40
-	mostHops  = 2000
+	// Unless the caller says, a chain has at most so many hops that do something to the value, and so many in all.
+	usualDeeds, usualHops = 20, 200
+	mostHops              = 2000
 )
 
 // OriginRequest asks where a value came from.
 type OriginRequest struct {
 	analysis.ExpressionRequest
-	Depth int `json:"depth,omitempty" min:"0" jsonschema:"The most hops to follow, with none folded. Default: 40, with those that only pass the value along folded."`
+	Depth int `json:"depth,omitempty" min:"0" jsonschema:"The most hops to follow, with none folded. Default: 20, not counting those that only pass the value along, which are folded."`
 }
 
 // finding is an answer before it has its summary and its next call.
@@ -48,7 +48,7 @@ func Find(ctx context.Context, s *analysis.Desk, request OriginRequest) (Origin,
 		if err != nil {
 			return Origin{}, err
 		}
-		origin := found.word(p.SessionID, found.opening())
+		origin := found.word(p.SessionID, found.opening(), "last written")
 		if err := origin.page(request.Page, 0); err != nil {
 			return origin, err
 		}

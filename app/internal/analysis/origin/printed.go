@@ -86,7 +86,7 @@ func findPrinted(ctx context.Context, s *analysis.Desk, trace *traces.Trace, req
 	if result.SessionID, err = s.Sessions.OpenAt(context.WithoutCancel(ctx), trace, found.State, ""); err != nil {
 		return result, err
 	}
-	result.Origin = found.Finding.word(result.SessionID, result.opening(found, parts, request))
+	result.Origin = found.Finding.word(result.SessionID, result.opening(found, parts, request), "printed")
 	if err := result.page(request.Page, len(fmt.Sprint(result.Match, result.Others))); err != nil {
 		return result, err
 	}
@@ -155,11 +155,11 @@ func (o OutputOrigin) opening(found printedFinding, parts []part, request Output
 		text = fmt.Sprintf("The output has that text %s. This is about number %d; occurrence chooses another. ", times(o.Occurrences), o.Match.Occurrence)
 	}
 	if found.Fixed {
-		return text + fmt.Sprintf("%q is fixed text.", view.Shorten(o.Part, 100))
+		return text + fmt.Sprintf("%q is fixed text, with no value in it.", view.Shorten(cmp.Or(request.Part, request.Text), 100))
 	}
 	text += fmt.Sprintf("This follows the %q in %q", view.Shorten(o.Part, 100), view.Shorten(request.Text, 100))
-	if len(parts) > 1 && request.Part == "" {
-		text += "; part chooses another number or word"
+	if request.Part == "" && slices.ContainsFunc(parts, func(p part) bool { return p.isNumber() && p.text != o.Part }) {
+		text += "; part chooses another"
 	}
 	return text + "."
 }

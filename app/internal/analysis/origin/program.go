@@ -144,7 +144,7 @@ func (p *program) OwnerAt(at moment.Moment) (*track.Owner, error) {
 	own := frames.User()
 	owner := &track.Owner{
 		Statement: track.Statement{Function: own.Function, File: own.File, Line: own.Line}, Via: via,
-		Users: own.User, Foreign: !own.User && (own.File != "" || p.InRuntime(own.Address) || !p.sectionAt(own.Address).Code),
+		Users: own.User, Foreign: !own.User && (own.File != "" || own.Function == "_start" || p.InRuntime(own.Address) || !p.sectionAt(own.Address).Code),
 	}
 	if len(frames) > 1 {
 		owner.Return = own.Address

@@ -43,7 +43,8 @@ func (l *leg) begin(tid int) error {
 		return l.endIfBuiltOnOptimizedOut(err)
 	}
 	l.Value = view.Shorten(value.Value, 300)
-	l.shown, l.size = l.Value, value.Size
+	l.shown, _, _ = strings.Cut(l.Value, " <error: ")
+	l.size = value.Size
 	register, inRegister := x86.Register(value.Register)
 	switch {
 	case value.Address != 0 && !value.OptimizedOut:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
 	"github.com/rrscope/rrscope/app/internal/analysis/origin/track"
@@ -68,21 +69,24 @@ func (l *leg) suspectEscape(escape *track.Escape) error {
 	if err != nil {
 		return err
 	}
-	variable, err := l.nameAt(s, x86.Location{Kind: x86.Memory, Start: escape.Pointer.Number(), Size: 1})
+	taken, err := l.visit(escape.Taken.Step.At)
 	if err != nil {
 		return err
 	}
-	if parts := analysis.Mentioned(variable.Name); len(parts) > 0 && parts[0].Expression != holder.Name {
-		variable.Name = parts[0].Expression
-	} else {
-		variable.Name = "a local variable"
+	variable, err := l.nameAt(taken, x86.Location{Kind: x86.Memory, Start: escape.Pointer.Number(), Size: 1})
+	if err != nil {
+		return err
 	}
-	deed := "It passed on"
+	local := "a local variable"
+	if parts := analysis.Mentioned(variable.Name); len(parts) > 0 && !strings.Contains(variable.Name, "->") {
+		local = parts[0].Expression
+	}
+	deed := "This line passed that on"
 	if holder.Name != "" {
-		deed = "It stored in " + holder.Name
+		deed = "This line stored that in " + holder.Name
 	}
-	return l.suspect("returned-frame", s.at, fmt.Sprintf("%s the address of %s of %s, which %s took. That call had returned when the pointer was used.",
-		deed, variable.Name, escape.Frame.Function, placeOf(escape.Taken.Statement)))
+	return l.suspect("returned-frame", s.at, fmt.Sprintf("%s points into the returned frame of %s: %s took the address of %s. %s.",
+		cmp.Or(holder.Name, "The pointer"), escape.Frame.Function, taken.Place, local, deed))
 }
 
 func (l *leg) suspectUpdate(hop *track.Hop, i int) error {
@@ -98,7 +102,7 @@ func (l *leg) suspectUpdate(hop *track.Hop, i int) error {
 		other.ThreadID, l.deeds[i].stored.or(hop.To.Location), other.Place))
 }
 
-func (l *leg) suspectNarrowing(hop *track.Hop, _ int) error {
+func (l *leg) suspectNarrowing(hop *track.Hop, i int) error {
 	n := hop.Narrowed
 	if n == nil {
 		return nil
@@ -116,11 +120,21 @@ func (l *leg) suspectNarrowing(hop *track.Hop, _ int) error {
 		return err
 	}
 	value := spell(raw, cmp.Or(map[bool]sort{true: floating}[n.Floating], wide.Sort))
+	l.widen(i, hop.Step == n.Step && !n.Floating, value)
 	if wide.Name != "" {
 		value = fmt.Sprintf("%s, which is %s,", wide.Name, value)
 	}
 	// A number is made whole by one line, and loses its top where a later one takes less of it.
 	return l.suspect("narrowed", cmp.Or(n.Loser, n.Step).At, fmt.Sprintf("%s does not fit in the %d bits that were kept of it.", value, 8*n.Kept))
+}
+
+// widen shows the whole number in the hops before the one that narrowed it, and in that one if it wrote the whole.
+func (l *leg) widen(i int, itself bool, value string) {
+	for j := i; j < len(l.Hops) && (j == i || l.deeds[j-1].Deed == track.Copied); j++ {
+		if j > i || itself {
+			l.Hops[j].Value = value
+		}
+	}
 }
 
 func (l *leg) suspectOverflow(hop *track.Hop, i int) error {

@@ -10,14 +10,14 @@ import (
 	"github.com/rrscope/rrscope/app/view"
 )
 
-// word adds the summary and the next calls.
-func (f finding) word(sessionID, opening string) Origin {
+// word adds the summary and the next calls. The verb says what the first hop did.
+func (f finding) word(sessionID, opening, verb string) Origin {
 	o := f.Origin
 	sentences := []string{opening}
 	for _, s := range o.Suspects[:min(len(o.Suspects), 2)] {
 		sentences = append(sentences, fmt.Sprintf("Suspect %s: %s", analysis.Quote(s.Site), s.Description))
 	}
-	sentences = append(sentences, o.route(), o.End.Description, o.End.operandsSentence())
+	sentences = append(sentences, o.route(verb), o.End.Description, o.End.operandsSentence())
 	for _, d := range o.End.Decisions {
 		sentences = append(sentences, d.sentence())
 	}
@@ -37,15 +37,15 @@ func (o Origin) opening() string {
 }
 
 // route names the first hop, the last, and between them the nearest that made a new value.
-func (o Origin) route() string {
+func (o Origin) route(verb string) string {
 	if len(o.Hops) == 0 {
 		return ""
 	}
 	first, last := o.Hops[0], o.Hops[len(o.Hops)-1]
 	if len(o.Hops) == 1 {
-		return fmt.Sprintf("It was written by %s.", analysis.Quote(first.Site))
+		return fmt.Sprintf("It was %s by %s.", strings.TrimPrefix(verb, "last "), analysis.Quote(first.Site))
 	}
-	text := fmt.Sprintf("It was last written by %s", analysis.Quote(first.Site))
+	text := fmt.Sprintf("It was %s by %s", verb, analysis.Quote(first.Site))
 	made := slices.IndexFunc(o.Hops[:len(o.Hops)-1], func(h Hop) bool { return h.Computed })
 	if made < 0 {
 		return fmt.Sprintf("%s, and leads back in %d hops to %s.", text, len(o.Hops), analysis.Quote(last.Site))

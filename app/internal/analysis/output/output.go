@@ -30,15 +30,15 @@ func List(ctx context.Context, s *analysis.Desk, request OutputRequest) (Output,
 	if err != nil {
 		return Output{}, err
 	}
-	lines, _, progress, err := answers.PageOf[OutputLine](ctx, s.Answers, answers.PageRequest{
-		Question: answers.Ask(trace.ID, "output", pattern.String()), Page: request.Page, Limit: answers.MaxPage,
+	rows, _, progress, err := answers.PageOf[row](ctx, s.Answers, answers.PageRequest{
+		Question: answers.Ask(trace.ID, "output_lines", pattern.String()), Page: request.Page, Limit: answers.MaxPage,
 		Body: func(ctx context.Context, out *answers.Scan) error {
 			skip := out.Count()
 			for line, err := range s.Traces.Lines(ctx, trace) {
 				if err == nil && pattern.MatchString(line.Text) {
 					if skip--; skip < 0 {
 						at := line.At.String()
-						err = answers.Add(out, OutputLine{Text: line.Text, Stream: line.Stream, Pid: line.Pid, Moment: at}, at)
+						err = answers.Add(out, row{OutputLine{Text: line.Text, Stream: line.Stream, Pid: line.Pid, Moment: at}, line.Offset}, at)
 					}
 				}
 				if err != nil {
@@ -48,7 +48,14 @@ func List(ctx context.Context, s *analysis.Desk, request OutputRequest) (Output,
 			return nil
 		},
 	})
-	return Output{Lines: lines, Progress: progress}, session.Cause(ctx, err)
+	output := Output{Lines: make([]OutputLine, len(rows)), Progress: progress}
+	for i, r := range rows {
+		output.Lines[i] = r.OutputLine
+	}
+	if err == nil && len(rows) > 0 && (progress.Total <= placedLines || pattern.String() != "") {
+		err = output.addPrinters(ctx, s, trace, rows)
+	}
+	return output, session.Cause(ctx, err)
 }
 
 func compilePattern(text string) (*regexp.Regexp, error) {

@@ -19,7 +19,7 @@ func main() {
 	small := twice(len(os.Args) + 4)
 	fmt.Printf("n=%6d\n", n)
 	fmt.Println("h =", h)
-	line := fmt.Sprintf("text=%v", n)
+	line := fmt.Sprintf("text: %v", n)
 	fmt.Println(line)
 	fmt.Println("small", small)
 }

@@ -12,6 +12,6 @@ fn main() {
     let h = half(count as f64);
     println!("n={n:>6}");
     println!("h={h}");
-    let line = format!("text={:?}", Some(n));
+    let line = format!("text: {:?}", n);
     println!("{line}");
 }

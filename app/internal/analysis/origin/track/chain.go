@@ -44,6 +44,8 @@ type Chain struct {
 	Pointer *Use
 
 	MaxHops int
+	// MaxDeeds, if set, also bounds the hops that do more than pass the value on.
+	MaxDeeds int
 	// Prefer chooses among several operands. It may be nil, and returns -1 for none.
 	Prefer func(*Hop) (int, error)
 	// Quick leaves out the checks for suspects.
@@ -119,7 +121,13 @@ func (t *Tracker) advance(c *Chain) error {
 	if c.Last = w; err != nil || c.Ending != Unfinished {
 		return err
 	}
+	if w, err = t.firstByte(c, w); err != nil {
+		return err
+	}
 	c.noteHolder(w)
+	if err := t.checkUpdates(c); err != nil {
+		return err
+	}
 	if err := t.checkLife(c, w); err != nil || c.Ending != Unfinished {
 		return err
 	}
@@ -140,6 +148,22 @@ func (t *Tracker) advance(c *Chain) error {
 		return t.passInstruction(c, w)
 	}
 	return nil
+}
+
+// firstByte takes, of a number that one library call copied piece by piece, its low end and not the piece that came last.
+func (t *Tracker) firstByte(c *Chain, w *Write) (*Write, error) {
+	if !w.IsInstruction() || c.Kind != x86.Memory || c.Size > 8 || w.Part.Start == c.Start || c.Bits != x86.AllBits {
+		return w, nil
+	}
+	owner, err := t.OwnerOf(w.Step)
+	if err != nil || !owner.InLibrary() {
+		return w, err
+	}
+	first, err := t.nearWrite(c.First(1).Location, w.Step, false)
+	if err != nil || !first.IsInstruction() || first.within != owner {
+		return w, err
+	}
+	return first, nil
 }
 
 // noteHolder takes the last write, which may be nil.
@@ -224,10 +248,13 @@ func (t *Tracker) passInstruction(c *Chain, w *Write) error {
 		c.Ending = Relocated
 		return nil
 	}
+	later := c.current
 	hop := c.hopFor(w.Step, owner, item)
 	if hop == nil {
 		c.Ending = Bounded
 		return nil
+	} else if later != nil && later != hop && !item.IsCalleeSaved() {
+		later.Handover = w.handover
 	}
 	if !c.Quick {
 		hop.noteNarrowing(c.Use, w, in, source)
@@ -261,7 +288,7 @@ func (c *Chain) hopFor(step *Step, owner *Owner, item Item) *Hop {
 	hop := newHop(step, owner, item)
 	switch c.current = hop; {
 	case owner.Role == Switching || (owner.Foreign && (newest != nil || !c.KeepFirst)):
-	case len(c.Hops) == c.MaxHops:
+	case c.isFull():
 		c.overflow = hop
 		return nil
 	default:
@@ -270,6 +297,16 @@ func (c *Chain) hopFor(step *Step, owner *Owner, item Item) *Hop {
 		}
 	}
 	return hop
+}
+
+func (c *Chain) isFull() bool {
+	deeds := 0
+	for _, hop := range c.Hops {
+		if !hop.Passes() {
+			deeds++
+		}
+	}
+	return len(c.Hops) >= c.MaxHops || (c.MaxDeeds > 0 && deeds >= c.MaxDeeds)
 }
 
 // endingIn stops at the library code whose own bookkeeping would explain nothing.
@@ -334,7 +371,7 @@ func (t *Tracker) passComputation(c *Chain, hop *Hop, deed Deed, start func(*sli
 		return nil
 	}
 	if updates && t.Threaded && !c.Quick {
-		if err := t.checkUpdate(hop, old); err != nil {
+		if err := t.checkUpdate(hop, old.Use); err != nil {
 			return err
 		}
 	}
@@ -351,8 +388,25 @@ func (t *Tracker) passComputation(c *Chain, hop *Hop, deed Deed, start func(*sli
 		return err
 	}
 	operand := hop.Operands[chosen]
+	if operand.Value == nil && operand.Kind == x86.Memory {
+		if operand.Value, err = t.readAt(operand.Use); err != nil {
+			return err
+		}
+	}
 	c.Use, hop.From, hop.Variable, hop.Floating = operand.Use, operand.Use, operand.Variable, operand.Floating
 	return t.passRepeats(c, hop)
+}
+
+// readAt returns the value of some memory as an instruction read it, or nil.
+func (t *Tracker) readAt(use Use) ([]byte, error) {
+	if err := t.Seek(use.Reader.At); err != nil {
+		return nil, err
+	}
+	raw, err := t.Read(use.Start, use.Size)
+	if len(raw) < use.Size {
+		return nil, err
+	}
+	return raw, err
 }
 
 func (c *Chain) choose(hop *Hop) (int, error) {

@@ -74,10 +74,23 @@ func (h *Hop) noteNarrowing(kept Use, w *Write, in x86.Instruction, source x86.S
 	}
 }
 
-// checkUpdate looks for another thread's write between a statement's read of some memory and its write.
-func (t *Tracker) checkUpdate(hop *Hop, old Operand) error {
+// checkUpdates looks at the hop, if any, that stored the value back into the memory which the chain has just come to.
+func (t *Tracker) checkUpdates(c *Chain) error {
+	if !t.Threaded || c.Quick || c.Kind != x86.Memory {
+		return nil
+	}
+	for _, hop := range slices.Backward(c.Hops) {
+		if hop != c.current && hop.To.Overlap(c.Location).Size > 0 && hop.Step.At.Tid == c.Reader.At.Tid && hop.Stores() {
+			return t.checkUpdate(hop, c.Use)
+		}
+	}
+	return nil
+}
+
+// checkUpdate looks for another thread's write between the read of some memory and a statement's write of it.
+func (t *Tracker) checkUpdate(hop *Hop, old Use) error {
 	w, err := t.LastWrite(hop.To, hop.Step)
-	if w != nil && !w.IsEvent() && w.At.Tid != hop.Step.At.Tid && old.Reader.At.Before(w.At) {
+	if w.IsInstruction() && w.At.Tid != hop.Step.At.Tid && old.Reader.At.Before(w.At) {
 		hop.Overwrote = w.Step
 	}
 	return err

@@ -17,6 +17,16 @@ const (
 	Computed
 )
 
+// Handover is how a register came from one call to another.
+type Handover int
+
+// The handovers.
+const (
+	Kept Handover = iota
+	Returned
+	Passed // as an argument
+)
+
 // Hop is one execution of a statement that a value passed through, with the library calls that it made.
 type Hop struct {
 	*Owner
@@ -32,6 +42,8 @@ type Hop struct {
 	Floating       bool      // From is a float or a double
 	Table          uint64    // the address that it looked up
 	Times          int       // how many more runs of it, just before, changed the same memory by the same amount
+
+	Handover Handover // of From, if that is a register
 
 	Doubts
 
@@ -103,6 +115,12 @@ func (h *Hop) noteArithmetic(step *Step, in x86.Instruction) {
 		h.Overflow, h.Overflowed = overflow, step
 	}
 }
+
+// Passes reports whether the statement only handed the value on, in a register or a local.
+func (h *Hop) Passes() bool { return h.Deed == Copied && !h.HasDoubts() && !h.Stores() }
+
+// Stores reports whether the statement put the value in memory outside its stack.
+func (h *Hop) Stores() bool { return h.To.Kind == x86.Memory && !IsOnStack(h.To.Start, h.Step) }
 
 // Updates reports whether the statement computed the new value of some memory from its old one.
 func (h *Hop) Updates() (old Operand, updates bool) {

@@ -22,6 +22,7 @@ type Write struct {
 	record *timeline.Record // if it was found by a search for writes
 	// returned is set if the log has a return, since the write, from the frame that held the bytes.
 	returned bool
+	handover Handover
 	// unexplained is set if a register changed just before the step, and no instruction did it.
 	unexplained bool
 }

@@ -1,6 +1,7 @@
 package track
 
 import (
+	"cmp"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -13,10 +14,11 @@ import (
 // registerSearch goes back through one thread's steps to the writer of a register.
 type registerSearch struct {
 	*Tracker
-	item  Item
-	later *Step // the oldest step of the thread that is known to have the value
-	exit  *Step // the return of the outermost call that the search has gone into, or nil
-	saved bool  // it is between the saving and restoring of all the vector registers
+	item     Item
+	later    *Step // the oldest step of the thread that is known to have the value
+	exit     *Step // the return of the outermost call that the search has gone into, or nil
+	handover Handover
+	saved    bool // it is between the saving and restoring of all the vector registers
 }
 
 func (t *Tracker) lastRegisterWrite(item Item, before *Step) (*Write, error) {
@@ -38,6 +40,9 @@ func (t *Tracker) lastRegisterWrite(item Item, before *Step) (*Write, error) {
 			continue
 		}
 		w, err := s.examine(step)
+		if w != nil {
+			w.handover = s.handover
+		}
 		if w != nil || err != nil {
 			return w, err
 		}
@@ -67,9 +72,13 @@ func (s *registerSearch) examine(step *Step) (*Write, error) {
 	case !s.holds(step):
 		return &Write{Step: s.later, Part: s.item.Location, unexplained: true}, nil
 	case in.Flow == x86.Return && s.exit == nil:
-		s.exit = step
+		s.exit, s.handover = step, cmp.Or(s.handover, Returned)
 	case in.Flow == x86.Call && s.exit != nil && step.sp()-8 == s.exit.sp():
-		s.exit = nil
+		if s.exit = nil; s.handover == Returned {
+			s.handover = Kept
+		}
+	case in.Flow == x86.Call && s.exit == nil:
+		s.handover = Passed
 	}
 	s.later = step
 	return nil, nil

@@ -1,0 +1,162 @@
+package e2e
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rrscope/rrscope/web/webtest"
+)
+
+func origins(t *testing.T, name string, flags ...string) recording {
+	t.Helper()
+	return record(t, shared.Client, shared.Config.Workspace, filepath.Join("testdata", "origins", name), nil, flags...)
+}
+
+// printed follows some output back, and returns the session that this opens.
+func (r recording) printed(t *testing.T, text string, extra ...args) (session, webtest.Reply) {
+	t.Helper()
+	reply := r.client.Call(t, "output_origin", merged(args{"trace": r.trace, "text": text}, extra))
+	return r.adopt(t, reply), reply
+}
+
+// computedBy checks the first hop that made a new number.
+func (s session) computedBy(reply webtest.Reply, text, value string) {
+	s.t.Helper()
+	for _, hop := range reply.List("hops") {
+		if hop.Bool("computed") && !strings.HasPrefix(hop.Str("via"), "fmt.") {
+			expect(s.t, hop, "line", s.line(s.t, text), "value", value)
+			return
+		}
+	}
+	s.t.Fatalf("nothing computed it in %.3000s", reply)
+}
+
+func (s session) suspects(reply webtest.Reply, kind, text string, words ...string) {
+	s.t.Helper()
+	expect(s.t, reply, "suspects.0.kind", kind, "suspects.0.line", s.line(s.t, text))
+	contains(s.t, reply.Str("summary"), append(words, "Suspect "+reply.Str("suspects.0.function"))...)
+}
+
+func TestWrongResults(t *testing.T) {
+	t.Parallel()
+	r := origins(t, "wrong.c", "-w")
+	t.Run("from the text to the line", func(t *testing.T) {
+		s, reply := r.printed(t, " n=8\r\n")
+		s.computedBy(reply, "x + 2", "8")
+		s.cites(reply, "x + 2")
+		expect(t, reply, "expression", "n", "part", "8", "occurrences", 1, "hops.0.action", "printed n", "hops.0.via", "printf", "scene.function", "main")
+		equal(t, s.print("i"), "6")
+		contains(t, s.call("report").Str("markdown"), "Where the output `n=8` came from", "computed from x, which was 6")
+	})
+	t.Run("choices", func(t *testing.T) {
+		s, reply := r.printed(t, "N=", args{"occurrence": -1})
+		expect(t, reply, "occurrences", 3, "match.text", "n=9", "others.0.text", "n=7")
+		contains(t, reply.Str("summary"), "3 times", "fixed text")
+		equal(t, s.print("n"), "9")
+		_, reply = r.printed(t, "raised -2147483640 left 4294967294 debt -2", args{"part": "4294967294"})
+		expect(t, reply, "expression", "left")
+		_, reply = r.printed(t, "in größe") // across colours
+		expect(t, reply, "hops.-1.line", r.line(t, "char label[]"))
+		for message, request := range map[string]args{
+			"never wrote": {"text": "n=6"}, "empty": {"text": " \n"}, "longer than": {"text": strings.Repeat("n", 3000)},
+			"has that text once": {"text": "n=7", "occurrence": 2}, "is not part of": {"text": "n=7", "part": "8"},
+		} {
+			contains(t, shared.CallErr(t, "output_origin", merged(args{"trace": r.trace}, []args{request})), message)
+		}
+	})
+	t.Run("decisions", func(t *testing.T) {
+		s, reply := r.printed(t, "expected free shipping")
+		expect(t, reply, "end.decisions.0.operands.0.value", "15", "end.decisions.1.line", r.line(t, "o->discount > 0"),
+			"end.decisions.2.skipped.line", r.line(t, "o->discount = 10"), "end.decisions.2.operands.0.result_of", "domestic")
+		s.cites(s.follow(reply.Get("next")), "strcmp(c")
+	})
+	t.Run("operands", func(t *testing.T) {
+		s, reply := r.printed(t, "word 259, of 2")
+		expect(t, reply, "part", "259", "end.reason", "computed", "end.operands.0.expression", "low", "end.operands.0.value", "3",
+			"end.operands.1.value", "256", "end.operands.1.writer.line", r.line(t, "long high ="))
+		s.computedBy(s.follow(reply.Get("next")), "long low =", "3")
+	})
+	t.Run("suspects", func(t *testing.T) {
+		s, reply := r.printed(t, "size 4464")
+		s.suspects(reply, "narrowed", "short size =", "70000", "16 bits")
+		s.computedBy(reply, "int bytes =", "70000")
+		s, reply = r.printed(t, "raised -2147483640")
+		s.suspects(reply, "overflow", "cents + 10", "signed")
+		s.suspects(s.call("value_origin", args{"expression": "left"}), "overflow", "stock - 3", "unsigned")
+		equal(t, s.call("value_origin", args{"expression": "debt"}).Has("suspects"), false)
+		s, reply = r.printed(t, "late 32")
+		s.suspects(reply, "freed", "// too early")
+		s.suspects(s.call("value_origin", args{"expression": "number"}), "returned-frame", "root = p", "root points into the returned frame of reset", "first")
+		s, _ = r.printed(t, "price")
+		reply = s.call("value_origin", args{"expression": "price"})
+		s.suspects(reply, "uninitialized", `"price %d`)
+		expect(t, reply, "end.decisions.0.line", r.line(t, "argc > 5"))
+		s, reply = r.printed(t, "visits 1")
+		s.suspects(reply, "lost-update", "visits = old + 1")
+		expect(t, reply, "hops.1.overwrote.thread_id", 2, "hops.1.overwrote.line", r.line(t, "visits += 10"))
+	})
+	t.Run("long chains", func(t *testing.T) {
+		s, reply := r.printed(t, "ratio 0.625")
+		expect(t, reply, "hops.2.times", 5000, "hops.3.line", r.line(t, "int count = 0"))
+		s, reply = r.printed(t, "far 34")
+		equal(t, len(reply.List("hops")), 2)
+		expect(t, reply, "end.reason", "constant", "hops.0.through.0", "relay at "+r.at(t, "return result"))
+		_, reply = r.printed(t, "far 34", args{"depth": 5})
+		expect(t, reply, "end.reason", "depth", "hops.4.value", "34")
+		expect(t, s.follow(reply.Get("next")), "hops.-1.line", r.line(t, "relay(34"))
+	})
+	t.Run("output and diagnose lead there", func(t *testing.T) {
+		line := shared.Call(t, "output", args{"trace": r.trace, "pattern": "n=9"}).Get("lines.0")
+		s, diagnosis := r.diagnose(t)
+		expect(t, s.call("goto", args{"moment": line.Str("printed.moment")}), "user_frame.line", r.line(t, `"n=%d`))
+		expect(t, line, "printed.line", r.line(t, `"n=%d`))
+		expect(t, s.follow(diagnosis.Get("next")), "part", "0.625")
+	})
+}
+
+func TestFormattingIsSeenThrough(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"streams.cc", "format.rs", "format.go"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := origins(t, name)
+			for _, text := range []string{"n= 1236", "text: 1236"} {
+				s, reply := r.printed(t, text)
+				s.computedBy(reply, "x + 2", "1236")
+			}
+			s, reply := r.printed(t, "0.25")
+			s.computedBy(reply, "x / 4", "0.25")
+		})
+	}
+}
+
+func TestOriginAcrossProcesses(t *testing.T) {
+	t.Parallel()
+	s := origins(t, "crossings.c").open(t)
+	s.runTo("// done")
+	for expression, want := range map[string][2]string{
+		"shared[0]": {"// in the child", "-42"}, "shared[1]": {"// in the parent", "2"}, "borrowed": {"// after vfork", "-43"},
+		"mapped[2]": {"// the patch", "-44"}, "grown[20000]": {"// before it moved", "-1"},
+	} {
+		expect(t, s.origin(expression, "constant", want[0]), "hops.-1.value", want[1])
+	}
+	s.origin("*discarded", "initial", "madvise(")
+	if buffered() {
+		return // the trace has no events for those reads and writes
+	}
+	s.origin("stored", "constant", "// the wanted file")
+	fee := s.origin("balance", "computed", "// the fee")
+	expect(t, fee, "end.operands.0.expression", "fee", "end.operands.1.previous", true)
+	s.computedBy(s.follow(fee.Get("next")), "argc + 4", "5")
+}
+
+func TestOriginOfBadPointersInOptimisedCode(t *testing.T) {
+	t.Parallel()
+	s, diagnosis := origins(t, "dead_frame.c", "-O2").diagnose(t)
+	s.suspects(s.follow(diagnosis.Get("next")), "returned-frame", "root = p", "returned frame of reset")
+	s, diagnosis = origins(t, "in_register.c", "-O2").diagnose(t)
+	expect(t, s.follow(diagnosis.Get("next")), "hops.-1.function", "make")
+	s, diagnosis = origins(t, "wipe.c").diagnose(t)
+	expect(t, s.follow(diagnosis.Get("next")), "hops.0.via", "memset")
+}
