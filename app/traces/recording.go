@@ -58,7 +58,7 @@ func (r *run) describe(ctx context.Context) (Recording, error) {
 		TimedOut: r.trace.TimedOut && !r.interrupted, Interrupted: r.interrupted, Attempts: r.attempt,
 		Processes: len(r.index.Processes), Events: r.index.LastEvent, DurationMS: r.index.Duration.Milliseconds(),
 		Counter: r.trace.Counter, Summary: r.summary(root, failed) + findings(v), Warnings: warnings,
-		Next: "Nothing failed. If the result is wrong, call session_create on the trace, or output to read what it printed.",
+		Next: "Nothing failed. If the result is wrong, call output_origin with the wrong text. If a similar run is right, record that too and call compare.",
 	}
 	recording.Output, recording.OutputCut = tail(r.output.String()), r.output.Size() > outputTailSize
 	if root.Exit != nil {

@@ -3,6 +3,7 @@ package x86
 import (
 	"math/bits"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rrscope/rrscope/app/rsp"
@@ -133,6 +134,11 @@ func (in Instruction) repeatedSource(l Location, m Machine) Source {
 
 // Overflow says whether a result did not fit, if its operands are taken as signed and as unsigned.
 type Overflow struct{ Signed, Unsigned bool }
+
+// CanOverflow reports whether Overflowed knows the instruction.
+func (in Instruction) CanOverflow() bool {
+	return slices.Contains([]string{"add", "sub", "imul", "inc", "dec", "lea"}, in.Mnemonic)
+}
 
 // Overflowed reads the flags that arithmetic has left.
 func (in Instruction) Overflowed(m Machine, flags uint64) Overflow {

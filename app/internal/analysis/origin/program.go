@@ -148,6 +148,7 @@ func (p *program) OwnerAt(at moment.Moment) (*track.Owner, error) {
 	}
 	if len(frames) > 1 {
 		owner.Return = own.Address
+		owner.Stack, err = p.FrameBase(p.Ctx, own.Level-1)
 	} else if analysis.IsGo(own.File) || strings.HasSuffix(own.File, ".s") { // its runtime has stacks of its own
 		frames, _, err = p.Stack(p.Ctx, 0, runtimeFrames, false)
 	}
@@ -202,6 +203,8 @@ func (p *program) RegionOf(address uint64) (track.Region, error) {
 		return track.ReadOnly, nil
 	case s.Runtime:
 		return track.Internal, nil
+	case s.End != 0:
+		return track.Static, nil
 	case slices.ContainsFunc(p.shared, func(r timeline.Range) bool { return r.Holds(address) }):
 		return track.Shared, nil
 	}

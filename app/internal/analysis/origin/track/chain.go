@@ -341,6 +341,9 @@ func (t *Tracker) passSource(c *Chain, hop *Hop, source x86.Source) error {
 	case x86.Computed:
 		return t.passComputation(c, hop, Computed, func(s *slice) error { return s.computed(step, item) })
 	default:
+		if load := hop.indexed; source.How == x86.Constant && load != nil {
+			return t.passLookup(c, hop, *load)
+		}
 		c.Ending, hop.From = endings[source.How], Use{}
 		return nil
 	}
@@ -351,12 +354,22 @@ func (t *Tracker) passSource(c *Chain, hop *Hop, source x86.Source) error {
 		hop.Variable = c.Use
 	}
 	kind, err := t.kindOfLoad(c.Use, step.owner)
+	if load := c.Use; kind != lookup && err == nil {
+		var indexed bool
+		if indexed, err = t.isIndexed(load, step.owner); indexed {
+			hop.indexed = &load
+		}
+	}
 	if kind != lookup || err != nil {
 		return err
 	}
-	load := c.Use
-	hop.Table = c.Start
-	return t.passComputation(c, hop, LookedUp, func(s *slice) error { return s.lookedUp(load, step.owner) })
+	return t.passLookup(c, hop, c.Use)
+}
+
+// passLookup goes on with what chose the place of a load.
+func (t *Tracker) passLookup(c *Chain, hop *Hop, load Use) error {
+	hop.Table, hop.indexed = load.Start, nil
+	return t.passComputation(c, hop, LookedUp, func(s *slice) error { return s.lookedUp(load, load.Reader.owner) })
 }
 
 // passComputation lists a statement's operands, and goes on with the only one that is not a constant.

@@ -1,6 +1,7 @@
 package track
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rrscope/rrscope/app/internal/timeline"
@@ -72,6 +73,23 @@ func (h *Hop) noteNarrowing(kept Use, w *Write, in x86.Instruction, source x86.S
 		wide.Value = register.Value
 		h.Narrowed = &Narrowing{Step: w.Step, Loser: kept.Reader, Wide: wide, Kept: kept.Size}
 	}
+}
+
+// noteArithmetic looks at whether an instruction of the user's overflowed.
+func (t *Tracker) noteArithmetic(h *Hop, step *Step, in x86.Instruction) error {
+	h.bitwise = h.bitwise && slices.Contains([]string{"and", "or", "shl", "shr", "sar", "lea", "add"}, in.Mnemonic)
+	if step.owner == nil || !step.owner.Users || step.owner.InLibrary() || h.Overflowed != nil || !in.CanOverflow() {
+		return nil
+	}
+	if step.after == nil && in.Changes != 0 {
+		if err := t.complete(step); err != nil || step.after == nil {
+			return err
+		}
+	}
+	if overflow := in.Overflowed(step.Machine, cmp.Or(step.after, &step.Machine).Flags); overflow.Signed || overflow.Unsigned {
+		h.Overflow, h.Overflowed = overflow, step
+	}
+	return nil
 }
 
 // checkUpdates looks at the hop, if any, that stored the value back into the memory which the chain has just come to.

@@ -1,10 +1,6 @@
 package track
 
-import (
-	"slices"
-
-	"github.com/rrscope/rrscope/app/x86"
-)
+import "github.com/rrscope/rrscope/app/x86"
 
 // Deed is what a statement did with a value.
 type Deed int
@@ -48,6 +44,7 @@ type Hop struct {
 	Doubts
 
 	seen    map[uint64]*Step
+	indexed *Use // the last load from an array by a library, since the value was computed
 	bitwise bool // it computed only by masks and shifts
 }
 
@@ -100,20 +97,6 @@ func (h *Hop) take(step *Step, owner *Owner) bool {
 	}
 	h.seen[step.At.PC] = step
 	return true
-}
-
-func (h *Hop) noteArithmetic(step *Step, in x86.Instruction) {
-	h.bitwise = h.bitwise && slices.Contains([]string{"and", "or", "shl", "shr", "sar", "lea", "add"}, in.Mnemonic)
-	if step.owner == nil || !step.owner.Users || step.owner.InLibrary() || h.Overflowed != nil || (step.after == nil && in.Changes != 0) {
-		return
-	}
-	var flags uint64
-	if step.after != nil {
-		flags = step.after.Flags
-	}
-	if overflow := in.Overflowed(step.Machine, flags); overflow.Signed || overflow.Unsigned {
-		h.Overflow, h.Overflowed = overflow, step
-	}
 }
 
 // Passes reports whether the statement only handed the value on, in a register or a local.

@@ -27,7 +27,8 @@ type Operand struct {
 	Variable Use
 	Floating bool
 
-	writer *Step // of a register
+	writer  *Step // of a register
+	indexed *Use  // the load of it from an array, by a library
 }
 
 // slice finds the operands of one execution of a statement, by following each input back until it leaves the statement.
@@ -72,7 +73,9 @@ func (s *slice) computed(step *Step, item Item) error {
 	inputs, complete := in.Dependencies(item.Location, item.Bits, step.Machine)
 	s.unknown(!complete)
 	if s.addressing == 0 {
-		s.hop.noteArithmetic(step, in)
+		if err := s.noteArithmetic(s.hop, step, in); err != nil {
+			return err
+		}
 	}
 	for _, input := range inputs {
 		use := Use{Item{Location: input.Location, Bits: input.Bits}, step}
@@ -122,11 +125,38 @@ func (s *slice) resolveMemory(o Operand) error {
 	if o.Variable.Reader == nil && !reader.InLibrary() {
 		o.Variable = o.Use
 	}
+	if indexed, err := s.isIndexed(o.Use, reader); err != nil {
+		return err
+	} else if load := o.Use; indexed {
+		o.indexed = &load
+	}
 	w, err := s.nearWrite(o.Location, o.Reader, reader.InLibrary())
 	if err != nil {
 		return err
 	}
+	if inside, err := s.isInside(w); err != nil {
+		return err
+	} else if !inside && reader.InLibrary() {
+		return s.resolveForLibrary(o, reader)
+	}
 	return s.through(o, w)
+}
+
+// resolveForLibrary lists what a library read of older memory, unless that is its own: one of its tables, or the stale part of its stack.
+func (s *slice) resolveForLibrary(o Operand, reader *Owner) error {
+	const redZone = 128
+	if sp := o.Reader.sp(); o.Start >= sp-redZone && o.Start < reader.Stack && reader.Stack-sp < aboveStack {
+		return nil
+	}
+	region, err := s.RegionOf(o.Start)
+	if err == nil && region == Static {
+		var w *Write
+		if w, err = s.LastWrite(o.Item, o.Reader); w == nil && err == nil {
+			return s.lookedUp(o.Use, reader)
+		}
+	}
+	s.list(o)
+	return err
 }
 
 // through goes on to what a write took an input from, or else lists the input.
@@ -147,7 +177,11 @@ func (s *slice) through(o Operand, w *Write) error {
 	item := o.part(w.Part)
 	switch source := sourceOf(in, item, w.Machine); source.How {
 	case x86.Copied:
-		return s.resolve(Operand{Use: Use{item.copiedFrom(source.From), w.Step}, Variable: o.Variable, Floating: o.Floating || in.IsFloating()})
+		return s.resolve(Operand{Use: Use{item.copiedFrom(source.From), w.Step}, Variable: o.Variable, Floating: o.Floating || in.IsFloating(), indexed: o.indexed})
+	case x86.Constant:
+		if o.indexed != nil {
+			return s.lookedUp(*o.indexed, o.indexed.Reader.owner)
+		}
 	case x86.Converted:
 		return s.resolve(Operand{Use: Use{Whole(source.From, nil), w.Step}, Floating: source.Floating})
 	case x86.Computed:
@@ -216,6 +250,16 @@ func (t *Tracker) kindOfLoad(load Use, reader *Owner) (loadKind, error) {
 		return libraryState, err
 	}
 	return ordinary, err
+}
+
+// isIndexed reports whether a library takes one byte of an array. If that leads to a constant, the array is a table that the call built.
+func (t *Tracker) isIndexed(load Use, reader *Owner) (bool, error) {
+	if !reader.InLibrary() || load.Size != 1 {
+		return false, nil
+	}
+	in, err := t.Instruction(load.Reader.At)
+	operand, found := in.Load(load.Location, load.Reader.Machine)
+	return found && operand.Size == 1 && operand.Index >= 0, err
 }
 
 // lookedUp follows the registers that make up the address of a load.

@@ -50,6 +50,7 @@ type Owner struct {
 	Statement
 	Via    string // the library function that the statement called, if the instruction is within that
 	Return uint64 // where that call returns to, or 0
+	Stack  uint64 // the statement's own stack pointer during that call, or 0
 	Role   Role
 	Users  bool // the statement is the user's own
 	// Foreign is set if the stack holds only the code of runtimes and libraries, as before main.
@@ -89,6 +90,7 @@ const (
 	Private  Region = iota
 	ReadOnly        // literals and constant tables
 	Internal        // the C or C++ library's own variables
+	Static          // other variables that the program or a library has from the start
 	Shared          // with another process, or with another address
 )
 

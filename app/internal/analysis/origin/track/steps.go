@@ -112,8 +112,13 @@ func (t *Tracker) StepAt(at moment.Moment) (*Step, error) {
 	if err != nil || (!in.NeedsFSBase() && in.Tests == 0 && in.Changes == 0) {
 		return step, err
 	}
+	return step, t.complete(step)
+}
+
+// complete logs a step afresh, for its flags and those that it left.
+func (t *Tracker) complete(step *Step) error {
 	seen := 0
-	return step, t.Forward(timeline.Query{Watch: timeline.Steps, From: step.At}, func(r *timeline.Record) error {
+	return t.Forward(timeline.Query{Watch: timeline.Steps, From: step.At}, func(r *timeline.Record) error {
 		if r.Kind != timeline.Step {
 			return nil
 		} else if seen++; seen == 1 {
@@ -177,7 +182,7 @@ func (t *Tracker) previous(step *Step) (*Step, error) {
 		if !more {
 			return nil, t.log.err
 		}
-		if step.before, t.log.oldest = found, found; !step.IsEvent() && found.At.Tid == step.At.Tid {
+		if step.before, t.log.oldest = found, found; !step.IsEvent() && found.At.Tid == step.At.Tid && step.Flags != 0 { // one bit is always set, if they are known
 			found.after = &step.Machine
 		}
 	}
