@@ -17,9 +17,10 @@ The short path:
 1. record(command, cwd) runs what you would type (cargo test, go test ./..., ctest, ./prog) and returns a trace. For a flaky failure add until_failure and chaos; races names a data race, even in a run that passed. traces_list shows existing traces.
 2. diagnose(trace) finds the test, process and thread that failed, and returns a session_id opened there with the stack, locals and source.
 3. Make the call in its next field: value_origin(session_id, expression) follows a bad value back to the line that made it, and allocation shows where a dangling pointer was freed and reused.
+   If only the output is wrong, start with output_origin(trace, text), and follow its next.
 4. note(session_id, text) saves your conclusion for the person who reviews it, and report(session_id) writes it up.
 
-Ask about the whole run instead of stepping: calls lists every hit of a function or line with its values, value_history every write to a variable, call_trace one call line by line, and output what was printed.
+Ask about the whole run instead of stepping: calls lists every hit of a function or line with its values, value_history every write to a variable, call_trace one call line by line, and why the branches that decided whether a line ran.
 
 Every stop and result has a moment; goto(session_id, moment) goes exactly there. Breakpoints, watchpoints, print, and stepping in both directions work as in gdb. A replay is the same every time, and sessions survive a restart.
 
@@ -41,10 +42,10 @@ var prompts = []prompt{
 	{
 		name: "debug_wrong_result", title: "Debug a wrong result", description: "Trace a wrong value or wrong output back to where it was computed.",
 		task: "Find out why this gives a wrong result: %s",
-		steps: `1. Call record with the command, unless it is already a trace. Then call output with a pattern that matches the wrong line.
-2. Call session_create on the trace, goto that line's moment, and select the frame that holds the wrong value.
-3. Call value_origin on the value. If it is built up over time, value_history lists each write, and calls lists each call of a function with its arguments.
-4. At the first bad step, call_trace shows that call line by line.`,
+		steps: `1. Call record with the command, unless it is already a trace. Then call output_origin with the wrong text, as it was printed.
+2. Read its suspects and its chain, and make the call in its next field for as long as the values look wrong.
+3. If a total was built up over time, value_history lists each write. If the wrong lines ran, why gives the branches that decided.
+4. If a similar run is right, record that too and call compare. At the first bad step, call_trace shows that call line by line.`,
 	},
 	{
 		name: "debug_flaky_test", title: "Debug a flaky test", description: "Catch a rare failure once, then replay it as often as needed.",

@@ -24,7 +24,7 @@ func (r recording) printed(t *testing.T, text string, extra ...args) (session, w
 func (s session) computedBy(reply webtest.Reply, text, value string) {
 	s.t.Helper()
 	for _, hop := range reply.List("hops") {
-		if hop.Bool("computed") && !strings.HasPrefix(hop.Str("via"), "fmt.") {
+		if hop.Bool("computed") {
 			expect(s.t, hop, "line", s.line(s.t, text), "value", value)
 			return
 		}
@@ -97,9 +97,9 @@ func TestWrongResults(t *testing.T) {
 		expect(t, reply, "hops.1.overwrote.thread_id", 2, "hops.1.overwrote.line", r.line(t, "visits += 10"))
 	})
 	t.Run("long chains", func(t *testing.T) {
-		s, reply := r.printed(t, "ratio 0.625")
+		_, reply := r.printed(t, "ratio 0.625")
 		expect(t, reply, "hops.2.times", 5000, "hops.3.line", r.line(t, "int count = 0"))
-		s, reply = r.printed(t, "far 34")
+		s, reply := r.printed(t, "far 34")
 		equal(t, len(reply.List("hops")), 2)
 		expect(t, reply, "end.reason", "constant", "hops.0.through.0", "relay at "+r.at(t, "return result"))
 		_, reply = r.printed(t, "far 34", args{"depth": 5})

@@ -89,11 +89,15 @@ func (l *leg) describeHop(hop *track.Hop) (Hop, deed, error) {
 	if shown.Moment = s.Moment; hop.Times > 0 {
 		shown.Times = hop.Times + 1
 	}
-	shown.Computed = hop.Deed == track.Computed
-	if d, err = l.deedOf(hop, s); err == nil {
-		err = l.printing.note(l, hop, s)
+	if d, err = l.deedOf(hop, s); err != nil {
+		return shown, d, err
 	}
-	return shown, d, err
+	if l.printing != nil && hop.Deed >= track.LookedUp && hop.Via != "" && hop.To.Size == 1 && d.operand != "" {
+		d.said = fmt.Sprintf("formatted %s, which was %s", cmp.Or(d.from.Name, "a value"), d.operand)
+	} else {
+		shown.Computed = hop.Deed == track.Computed
+	}
+	return shown, d, l.printing.note(l, hop, s)
 }
 
 func (l *leg) deedOf(hop *track.Hop, s spot) (d deed, err error) {
