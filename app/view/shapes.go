@@ -76,6 +76,8 @@ type Call struct {
 type Arguments struct {
 	SessionID  string `json:"session_id,omitempty"`
 	Trace      string `json:"trace,omitempty"`
+	Passing    string `json:"passing,omitempty"`
+	Test       string `json:"test,omitempty"`
 	Expression string `json:"expression,omitempty"`
 	Text       string `json:"text,omitempty"`
 	FrameNum   *int   `json:"frame_num,omitempty"`

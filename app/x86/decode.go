@@ -1,9 +1,10 @@
 package x86
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/segmentio/encoding/json" // several times as quick as the standard one, and an analysis may decode a whole program
 
 	"github.com/rrscope/rrscope/app/rsp"
 )

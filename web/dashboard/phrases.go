@@ -26,6 +26,7 @@ var phrases = map[string]phrase{
 	"allocation":    {"Followed the heap block of", "expression", blockState},
 	"calls":         {"Listed the hits of", "location", total("hit")},
 	"why":           {"Looked for the branches behind", "location", says("%s", "summary")},
+	"compare":       {"Compared with", "passing", says("%s", "summary")},
 	"call_trace":    {"Traced the current call", "", callEnding},
 	"races":         {"Looked for races in", "trace", says("%s", "summary")},
 	"output":        {"Read the output", "pattern", total("line")},

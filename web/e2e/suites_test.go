@@ -78,6 +78,7 @@ func TestGoogleTest(t *testing.T) {
 		failedTest{"WrongArgument", "store.put(half", "5", "3", halves},
 		failedTest{"NeverCalled", "EXPECT_CALL(store, put(4))", "", "", ""},
 	)
+	r.comparesTests(t, "config.budget", "c.retries + 1")
 	contains(t, shared.CallErr(t, "diagnose", args{"trace": r.trace, "test": "Config.Passes"}), "No failed test", "Config.Budget")
 	contains(t, shared.CallErr(t, "diagnose", args{"trace": r.trace, "test": "mock"}), "fits 2", "Mock.NeverCalled")
 
@@ -106,6 +107,7 @@ func TestCatch2(t *testing.T) {
 		failedTest{"in sections", "51 == half(100)", "50", "51", halves},
 		failedTest{"throws", "throw std::out_of_range", "", "", "checked(3)"},
 	)
+	r.comparesTests(t, "throws", "throw std::out_of_range")
 	r, _ = program.record(t, "./suite", "crashes")
 	_, d = r.diagnose(t)
 	expect(t, d, "kind", "signal", "test", "crashes", "line", r.line(t, "half(*none)"))
@@ -124,6 +126,7 @@ func TestRustTests(t *testing.T) {
 		failedTest{"returns_err", `"x".parse`, "", "", ""},
 		failedTest{"does_not_panic", "half(2);", "", "", ""},
 	)
+	r.comparesTests(t, "jam", "* 100 +")
 	r, _ = program.record(t, "./suite", "--nocapture", "a_panics", "helper_second")
 	r.checkTests(t, failedTest{"helper", "assert_eq!(half(n)", "5", "4", ""})
 	_, recorded = program.record(t, "./suite", "--nocapture", "a_panics")
@@ -148,6 +151,7 @@ func TestGoTests(t *testing.T) {
 		failedTest{"Testify", "equal(t, 1001", "1000", "1001", halves},
 		failedTest{"Silent", "t.Fail()", "", "", halves},
 	)
+	r.comparesTests(t, "TestQty", "strconv.ParseInt")
 	r, _ = program.record(t, "./suite", "-test.v", "-test.run", "Sub")
 	r.checkTests(t, failedTest{"n_is_9", "expected %d", "8", "9", ""})
 }

@@ -32,6 +32,10 @@ func queryTools(a *app.App) []Tool {
 		declare(About{Name: "why", Core: true, ReadOnly: true, Description: "Find why a line ran, or why it never did. Returns the branches " +
 			"that decided it, nearest first and up through the callers, each with the way it went, its operands' values and a moment. " +
 			"If the line's function was never called, it goes on to the branch that skipped the call. The session does not move."}, q.Why),
+		declare(About{Name: "compare", Core: true, Description: "Find where a failing run parts from a passing one: the same command on a good day, " +
+			"other input, an earlier build, or the tests that passed in the same trace. Returns your lines that ran in only one, the most suspect first, " +
+			"each with a moment and the branch that decided it; and where the same lines ran, the first calls whose arguments or results differ. " +
+			"For a wrong result, give the wrong output as `text`. Opens a session in each run."}, q.Compare),
 		declare(About{Name: "call_trace", Core: true, ReadOnly: true, Description: "Show the selected frame's call from entry to return in one " +
 			"reply: each line that ran, the locals that it changed, and the return value, with long loops folded. " +
 			"Use it instead of many calls of next. The session does not move."}, q.CallTrace),

@@ -154,6 +154,8 @@ func (m *writeUp) evidence(e store.Evidence) error {
 		return section(e, m.history)
 	case "output_origin":
 		return section(e, m.outputOrigin)
+	case "compare":
+		return section(e, m.comparison)
 	case "why":
 		return section(e, m.why)
 	case "races":

@@ -40,6 +40,9 @@ func (o Outcome) Rank() int { return slices.Index(o.Places, placeName(o.File, o.
 // Hit reports whether the faulty line is among the first five places.
 func (o Outcome) Hit() bool { return 0 < o.Rank() && o.Rank() <= maxPlaces }
 
+// settled reports whether no further call can change the outcome.
+func (o Outcome) settled() bool { return o.Hit() || len(o.Places) >= maxPlaces }
+
 // FirstTool returns output_origin if the service has it, and otherwise diagnose.
 func FirstTool(ctx context.Context, client *webtest.Client) (string, error) {
 	for tool, err := range client.Session.Tools(ctx, nil) {
@@ -73,7 +76,7 @@ func Follow(ctx context.Context, client *webtest.Client, fault Fault, first stri
 		return outcome, errors.Join(fmt.Errorf("the recorded run did not print %q", fault.Text), err)
 	}
 	outcome.Fault = fault
-	for next := (Step{Tool: first, Arguments: webtest.Args{"trace": traces[0]}}); next.Tool != "" && len(outcome.Steps) < maxCalls; {
+	for next := (Step{Tool: first, Arguments: webtest.Args{"trace": traces[0]}}); next.Tool != "" && len(outcome.Steps) < maxCalls && !outcome.settled(); {
 		next.supply(fault.Text, traces[1])
 		next.call(ctx, client)
 		next = outcome.add(next)
@@ -90,6 +93,7 @@ func (s *Step) supply(text, passing string) {
 		s.supplyOne("pattern", regexp.QuoteMeta(text))
 	case "compare":
 		s.supplyOne("passing", passing)
+		s.supplyOne("text", text)
 	}
 }
 

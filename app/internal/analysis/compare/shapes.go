@@ -17,9 +17,9 @@ type Comparison struct {
 	Failing Run    `json:"failing"`
 	Passing Run    `json:"passing"`
 
+	Suspects    []Suspect        `json:"suspects,omitempty" jsonschema:"for runs of different input: lines that the failure or the wrong text depends on, those first that acted least as in the passing run"`
 	Differences []Difference     `json:"differences" jsonschema:"your lines that ran in only one of the runs, the most suspect first"`
-	Total       int              `json:"total" jsonschema:"how many differences there are"`
-	Calls       []CallDifference `json:"calls,omitempty" jsonschema:"the first calls whose arguments or results differ, if no difference in the lines explains the failure"`
+	Calls       []CallDifference `json:"calls,omitempty" jsonschema:"the first calls whose arguments or results differ, for two runs of one command or of the same lines"`
 	Notes       []string         `json:"notes,omitempty" jsonschema:"what it could not see"`
 	Next        *view.Call       `json:"next,omitempty"`
 	view.More
@@ -27,16 +27,23 @@ type Comparison struct {
 
 // Run is one side of a comparison.
 type Run struct {
-	Trace     string   `json:"trace"`
-	SessionID string   `json:"session_id,omitempty" jsonschema:"a new session in that trace, for its moments; only on the first page"`
-	Pid       int      `json:"pid"`
-	Command   string   `json:"command"`
-	Tests     []string `json:"tests,omitempty" jsonschema:"the tests that stand for the run, if not all of the process does"`
-	Lines     int      `json:"lines" jsonschema:"how many of your lines it ran"`
-	OnlyHere  int      `json:"only_here" jsonschema:"how many of those the other run did not"`
+	Trace     string `json:"trace"`
+	SessionID string `json:"session_id,omitempty" jsonschema:"a new session in that trace, for its moments"`
+	Pid       int    `json:"pid"`
+	Command   string `json:"command"`
+	Part      string `json:"part,omitempty" jsonschema:"the tests that stand for the run, if not all of the process does"`
+	Lines     int    `json:"lines" jsonschema:"how many of your lines it ran"`
+	OnlyHere  int    `json:"only_here" jsonschema:"how many of those the other run did not"`
 }
 
-// Difference is some lines of one function that ran in only one run, for one reason. Its place is the first of them to run.
+// Suspect is a line of the failing run that its failure depends on.
+type Suspect struct {
+	view.Site
+	Signs []string `json:"signs,omitempty" jsonschema:"what it did that it never did in the passing run"`
+	Visit
+}
+
+// Difference is some lines of one function that ran in only one run, for one reason. Its place is the most suspect of them.
 type Difference struct {
 	OnlyIn string `json:"only_in" jsonschema:"failing or passing"`
 	view.Site
@@ -56,10 +63,10 @@ type Decision struct {
 	Passing *Visit `json:"passing,omitempty" jsonschema:"absent if the passing run never came there"`
 }
 
-// Visit is one run at a decision.
+// Visit is one run at a line.
 type Visit struct {
 	Moment string            `json:"moment"`
-	Values map[string]string `json:"values,omitempty" jsonschema:"of the variables on that line; given for the first few differences"`
+	Values map[string]string `json:"values,omitempty" jsonschema:"of the variables on that line; before it ran; given for the first few"`
 }
 
 // CallDifference is a call that both runs made, with other values. Its place is the function's, in the failing run.

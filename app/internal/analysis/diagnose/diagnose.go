@@ -45,7 +45,7 @@ func Diagnose(ctx context.Context, s *analysis.Desk, request DiagnoseRequest) (D
 		return Diagnosis{}, session.Cause(ctx, err)
 	}
 	trace = f.trace
-	found, err := answers.Recall(ctx, s.Answers, answers.Ask(trace.ID, "diagnose", f.key()), func() (finding, error) { return investigate(ctx, s, f) })
+	found, err := f.recall(ctx, s)
 	if err != nil {
 		return Diagnosis{}, session.Cause(ctx, err)
 	}
@@ -68,6 +68,11 @@ func Diagnose(ctx context.Context, s *analysis.Desk, request DiagnoseRequest) (D
 	address(&d.Next)
 	for i := range d.Alternatives {
 		address(&d.Alternatives[i])
+	}
+	if passing := s.Traces.PassingFor(trace); passing != nil {
+		d.Alternatives = append(d.Alternatives, view.Call{
+			Tool: "compare", Arguments: view.Arguments{Trace: trace.Name, Passing: passing.Name, Test: request.Test}, Why: "To see where this run parts from one that passed.",
+		})
 	}
 	return d, answers.Keep(ctx, s.Answers, d.SessionID, "diagnose", "", view.Page{}, d)
 }
