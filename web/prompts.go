@@ -22,6 +22,8 @@ The short path:
 
 Ask about the whole run instead of stepping: calls lists every hit of a function or line with its values, value_history every write to a variable, call_trace one call line by line, and why the branches that decided whether a line ran.
 
+If some run goes right (other input, other tests, an older build, a lucky schedule), compare(trace, passing) shows where the two part.
+
 Every stop and result has a moment; goto(session_id, moment) goes exactly there. Breakpoints, watchpoints, print, and stepping in both directions work as in gdb. A replay is the same every time, and sessions survive a restart.
 
 A call that takes over 45 s answers {"status": "running", "job_id": ...}: call wait(job_id), or interrupt to stop it. A long reply is cut and says how to get the rest. Paths are the same as in your workspace. Read rr://guide for more.`
@@ -53,7 +55,7 @@ var prompts = []prompt{
 		steps: `1. Call record with the command, chaos true and until_failure 100. If it answers "running", call wait. It keeps the failing run, and one that passed for compare.
 2. Call diagnose on the trace. For a hang it says what each thread waits on.
 3. If the program has threads, call races: it names the variable and the two lines. It works on the run that passed too, and its next then records a run in which the race strikes.
-4. Otherwise call value_history on the state that went wrong.`,
+4. Otherwise call compare on the trace, for where it parts from the run that passed, or value_history on the state that went wrong.`,
 	},
 }
 

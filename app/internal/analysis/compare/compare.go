@@ -123,6 +123,7 @@ func (e *examiner) present(f finding, page view.Page) (c Comparison, err error) 
 			return c, err
 		}
 	}
+	f.SessionID = f.Failing.SessionID
 	c = f.word(e.offset)
 	return c, answers.Keep(e.ctx, e.desk.Answers, c.Failing.SessionID, "compare", c.Passing.Trace, page, c)
 }

@@ -13,9 +13,10 @@ const (
 
 // Comparison is where a failing run parts from a passing one.
 type Comparison struct {
-	Summary string `json:"summary"`
-	Failing Run    `json:"failing"`
-	Passing Run    `json:"passing"`
+	SessionID string `json:"session_id" jsonschema:"that of the failing run"`
+	Summary   string `json:"summary"`
+	Failing   Run    `json:"failing"`
+	Passing   Run    `json:"passing"`
 
 	Suspects    []Suspect        `json:"suspects,omitempty" jsonschema:"for runs of different input: lines that the failure or the wrong text depends on, those first that acted least as in the passing run"`
 	Differences []Difference     `json:"differences" jsonschema:"your lines that ran in only one of the runs, the most suspect first"`
