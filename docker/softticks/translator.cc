@@ -42,6 +42,10 @@ const Point& Translator::point_at(u32 offset) const {
 bool Translator::block(std::span<const Instruction> instructions, bool guarded) {
   const Instruction& last = instructions.back();
   u64 first = instructions.front().address;
+  // A jump to its replacement may be written over a block's start. No link may lie there, or aiming it would spoil that jump.
+  auto leave_room = [this, jump_end = at_ + 5] {
+    while (at_ < jump_end) emit({0x90});
+  };
   if (has_timeline ? last.is_clocked() : last.is_tick()) count_branch(first, last.is_tick());
   if (style == Style::Marking && buckets_) {
     mark(first);
@@ -55,12 +59,16 @@ bool Translator::block(std::span<const Instruction> instructions, bool guarded) 
     if (in.kind == Instruction::Plain) {
       plain(in);
     } else {
+      if (in.kind == Instruction::Jump) leave_room();
       branch(in);
     }
   }
   if (last.kind == Instruction::Plain) {
+    leave_room();
     reclaim_r11(last.next());
     jump(last.next());
+  } else if (last.kind == Instruction::Syscall) {
+    leave_room();
   }
   saved_ = bit(R11);
   flags_ = 0;
