@@ -227,6 +227,5 @@ func (e *examiner) suspects() (ranked []*influence) {
 		}
 	}
 	slices.SortFunc(ranked, func(a, b *influence) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(a.Start, b.Start)) })
-	dump(e, ranked)
 	return ranked[:min(len(ranked), maxSuspects)]
 }
