@@ -7,6 +7,8 @@ import (
 	"flag"
 	"math/rand/v2"
 	"os/exec"
+	"regexp"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -17,8 +19,10 @@ import (
 )
 
 var (
-	count = flag.Int("kills.count", 8, "how many times to kill the service")
-	seed  = flag.Uint64("kills.seed", 1, "the seed of the work, its order and the instants")
+	count  = flag.Int("kills.count", 8, "how many times to kill the service")
+	seed   = flag.Uint64("kills.seed", 1, "the seed of the work, its order and the instants")
+	during = flag.String("kills.during", "", "a regular expression for the kinds of work to kill it in")
+	within = flag.Duration("kills.within", 0, "stop killing after this long, even if short of the count")
 )
 
 // activity is work during which the service is killed.
@@ -35,6 +39,7 @@ type activity struct {
 func TestNothingAcknowledgedIsLostToSIGKILL(t *testing.T) {
 	// Whatever outlives the service becomes this process's child, and so can be waited for.
 	must(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+	began := time.Now()
 	r := newTrial(t, rand.New(rand.NewPCG(*seed, 0)))
 	activities := []*activity{
 		{name: "recording", work: (*trial).record},
@@ -46,6 +51,10 @@ func TestNothingAcknowledgedIsLostToSIGKILL(t *testing.T) {
 		{name: "notes", work: (*trial).write},
 		{name: "uploads and deletes", work: (*trial).shelve},
 	}
+	wanted := regexp.MustCompile(*during)
+	if activities = slices.DeleteFunc(activities, func(a *activity) bool { return !wanted.MatchString(a.name) }); len(activities) == 0 {
+		t.Fatalf("no kind of work matches %q", *during)
+	}
 	r.restart() // so that the first spans are those of a service that has just started
 	for _, a := range activities {
 		r.prepare(a)
@@ -56,7 +65,7 @@ func TestNothingAcknowledgedIsLostToSIGKILL(t *testing.T) {
 	r.restart()
 
 	instants := rand.New(rand.NewPCG(*seed, 1))
-	for kill := range *count {
+	for kill := 0; kill < *count && (*within == 0 || time.Since(began) < *within); kill++ {
 		turn := kill % len(activities)
 		if turn == 0 {
 			instants.Shuffle(len(activities), func(i, j int) { activities[i], activities[j] = activities[j], activities[i] })
