@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -21,11 +20,7 @@ const (
 	statusInterrupted = 130
 )
 
-const (
-	givesVerdict = "verdict" // a command's annotation
-	// chainSteps is how many suggested calls are followed from a failure.
-	chainSteps = 3
-)
+const givesVerdict = "verdict" // a command's annotation
 
 // exitStatus ends the process with no message.
 type exitStatus int
@@ -72,13 +67,6 @@ func diagnoseCommand() *cobra.Command {
 	return cmd
 }
 
-// suggestion is a reply's next call, whose arguments go back as they came.
-type suggestion struct {
-	Tool      string          `json:"tool"`
-	Arguments json.RawMessage `json:"arguments"`
-	Why       string          `json:"why"`
-}
-
 // explain prints a trace's failure, the chain that leads to its cause, and the link to both.
 func explain(ctx context.Context, c *client, out terminal, request query.DiagnoseRequest, withOutput bool) (failed bool, err error) {
 	c.announce(strings.TrimSpace("Diagnosing " + request.Trace))
@@ -91,31 +79,10 @@ func explain(ctx context.Context, c *client, out terminal, request query.Diagnos
 	}
 	out.diagnosis(d.Diagnosis, withOutput)
 	if d.Failed {
-		followChain(ctx, c, out, d.Next)
+		if err := followChain(ctx, c, out, d.Next); err != nil {
+			out.paragraph("The chain stops here: %v", err)
+		}
 	}
 	out.paragraph("Session: %s", c.dashboard+view.SessionPath(d.SessionID))
 	return d.Failed, nil
-}
-
-// followChain makes the suggested calls for as long as they follow a value or a block of memory.
-func followChain(ctx context.Context, c *client, out terminal, next suggestion) {
-	for step := 0; step < chainSteps && (next.Tool == "value_origin" || next.Tool == "allocation"); step++ {
-		c.announce("Following the cause with " + next.Tool)
-		reply, err := call[json.RawMessage](ctx, c, next.Tool, next.Arguments)
-		if err == nil {
-			err = out.chain(next.Tool, reply)
-		}
-		if err != nil {
-			out.paragraph("The chain stops here: %v", err)
-			return
-		}
-		var rest struct {
-			Next suggestion `json:"next"`
-		}
-		_ = json.Unmarshal(reply, &rest) // it has just been read
-		next = rest.Next
-	}
-	if next.Tool != "" {
-		out.paragraph("An agent would go on with %s. %s", next.Tool, next.Why)
-	}
 }

@@ -33,7 +33,9 @@ func printable(text string) string {
 type terminal struct{ io.Writer }
 
 func (t terminal) paragraph(format string, args ...any) {
-	fmt.Fprintf(t, "\n%s\n", printable(strings.TrimSpace(fmt.Sprintf(format, args...))))
+	if text := strings.TrimSpace(fmt.Sprintf(format, args...)); text != "" {
+		fmt.Fprintf(t, "\n%s\n", printable(text))
+	}
 }
 
 // block writes lines under a title, if there are any. Each has a margin, so that none passes for a CI runner's command.
@@ -83,6 +85,9 @@ func (t terminal) diagnosis(d query.Diagnosis, withOutput bool) {
 	t.block("Threads:", linesOf(d.Threads, func(w query.WaitingThread) string {
 		return fmt.Sprintf("Thread %d, in %s, %s", w.ThreadID, w.Place, w.Activity())
 	}))
+	t.block("Goroutines:", linesOf(d.Goroutines, func(g query.WaitingGoroutine) string {
+		return fmt.Sprintf("Goroutine %d, in %s: %s", g.GoroutineID, g.Place, strings.Join(strings.Fields(g.State+" "+g.WaitReason+" "+g.WaitsOn), " "))
+	}))
 	if len(d.Tests) > 1 {
 		t.block(fmt.Sprintf("%d tests failed. `rrscope diagnose --test NAME` explains another:", len(d.Tests)+d.MoreTests),
 			linesOf(d.Tests, func(test query.FailedTest) string { return test.Name + ": " + test.Message }))
@@ -116,16 +121,28 @@ func step(site view.Site, what string) string {
 	return fmt.Sprintf("%s: %s\n    %s", site.Place, what, site.Source)
 }
 
-// chain writes the reply of value_origin or allocation.
-func (t terminal) chain(tool string, reply json.RawMessage) error {
-	if tool == "allocation" {
-		var life query.Allocation
-		err := json.Unmarshal(reply, &life)
-		t.block(fmt.Sprintf("The block that %s points into:", life.Expression),
-			linesOf(life.Events, func(e query.HeapEvent) string { return step(e.Site, e.Event+", "+e.Call) }))
-		t.paragraph("%s", life.Summary)
-		return err
+// finding writes a reply to a suggested call.
+func (t terminal) finding(asked suggestion, reply json.RawMessage) error {
+	switch asked.Tool {
+	case "allocation":
+		return t.blockLife(reply)
+	case "value_origin":
+		return t.origin(reply)
 	}
+	t.outline(asked, reply)
+	return nil
+}
+
+func (t terminal) blockLife(reply json.RawMessage) error {
+	var life query.Allocation
+	err := json.Unmarshal(reply, &life)
+	t.block(fmt.Sprintf("The block that %s points into:", life.Expression),
+		linesOf(life.Events, func(e query.HeapEvent) string { return step(e.Site, e.Event+", "+e.Call) }))
+	t.paragraph("%s", life.Summary)
+	return err
+}
+
+func (t terminal) origin(reply json.RawMessage) error {
 	var origin query.Origin
 	err := json.Unmarshal(reply, &origin)
 	t.block(fmt.Sprintf("Where %s, which is %s, came from, newest first:", origin.Expression, view.Shorten(origin.Value, shownValue)),
