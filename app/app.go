@@ -10,6 +10,7 @@ import (
 
 	"github.com/rrscope/rrscope/app/config"
 	"github.com/rrscope/rrscope/app/host"
+	"github.com/rrscope/rrscope/app/internal/guests"
 	"github.com/rrscope/rrscope/app/query"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/sandbox"
@@ -29,6 +30,7 @@ type App struct {
 	Sources  *source.Finder
 	Sessions *session.Manager
 	Queries  *query.Service
+	Guests   *guests.Desk
 
 	replays *replay.Pool
 }
@@ -69,6 +71,7 @@ func (a *App) start(ctx context.Context) (err error) {
 	a.Sources = source.NewFinder(cfg, a.Sandbox)
 	a.Sessions = session.NewManager(cfg, a.Store, a.Traces, a.replays, a.Sources)
 	a.Queries = query.New(a.Store, a.Traces, a.replays, a.Sessions, a.Sources)
+	a.Guests = guests.NewDesk(cfg, a.Sessions, a.replays.OpenPrivate)
 	return nil
 }
 

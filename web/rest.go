@@ -26,6 +26,7 @@ func (s *Server) mountREST(api *echo.Group) {
 	for tool, path := range listRoutes {
 		api.GET("/"+path, func(c echo.Context) error { return s.answer(c, restCall(c, tool, queryArguments(c))) })
 	}
+	s.mountDebuggers(api.Group("/sessions/:id"))
 	api.POST("/tools/:name", s.postTool, s.gate.LimitJSON)
 }
 

@@ -119,6 +119,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	s.running.Stop()
 	endStreams()
 	s.calls.Drain(deadline)
+	s.awaitGuests(deadline)
 	// Every call now has its answer, so a connection that stays open has stalled.
 	lastWords, cancel := context.WithTimeout(deadline, time.Second)
 	defer cancel()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rrscope/rrscope/app/fault"
+	"github.com/rrscope/rrscope/app/internal/rr"
 	"github.com/rrscope/rrscope/app/internal/safely"
 	"github.com/rrscope/rrscope/app/traces"
 )
@@ -251,6 +252,11 @@ func (p *Pool) Close() {
 
 // Prepare starts the pass over a target, ahead of the first question about it.
 func (p *Pool) Prepare(target Target) { p.launcher.engines.Prepare(target) }
+
+// OpenPrivate starts an rr with no gdb, which is shared with nobody and takes no place in the pool.
+func (p *Pool) OpenPrivate(target Target) (*rr.Opening, error) {
+	return p.launcher.engines.OpenPrivate(target)
+}
 
 // Live returns the number of live replays.
 func (p *Pool) Live() int {

@@ -14,11 +14,12 @@ import (
 
 	"github.com/rrscope/rrscope/app/internal/binary"
 	"github.com/rrscope/rrscope/app/rrtrace"
+	"github.com/rrscope/rrscope/internal/handover"
 )
 
 const (
 	systemDebugDir = "/usr/lib/debug"
-	debugDir       = "/.debug-files" // in a sysroot
+	debugDir       = handover.DebugFiles // in a sysroot
 
 	// DebugFileDirectory is the value for gdb's debug-file-directory.
 	DebugFileDirectory = SysrootMountPoint + debugDir + ":" + systemDebugDir

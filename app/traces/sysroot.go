@@ -14,12 +14,13 @@ import (
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/rrtrace"
 	"github.com/rrscope/rrscope/app/sandbox"
+	"github.com/rrscope/rrscope/internal/handover"
 )
 
 // Where sandboxes see a trace's sysroot: the values for gdb's sysroot and solib-search-path.
 const (
 	SysrootMountPoint = "/run/rrscope/sysroot"
-	SolibSearchPath   = SysrootMountPoint + "/solibs"
+	SolibSearchPath   = SysrootMountPoint + handover.Libraries
 )
 
 const (
@@ -154,7 +155,7 @@ func (t *Trace) sysrootLinks(files []rrtrace.Mapping) (links []link) {
 				byName[name] = target
 			}
 			path := filepath.Join(filepath.Dir(file.Path), name)
-			names = append(names, path, mergedUsrTwin(path), "/solibs/"+name)
+			names = append(names, path, mergedUsrTwin(path), handover.Libraries+"/"+name)
 		}
 		for _, name := range names {
 			aliases = append(aliases, link{name, target})

@@ -45,6 +45,6 @@ func rootCommand() *cobra.Command {
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd.Flags()) },
 	}
 	root.AddCommand(serveCommand(), doctorCommand(), stdioCommand(), pushCommand(), tokenCommand(), backupCommand())
-	root.AddCommand(recordCommand(), diagnoseCommand(), traceCommand())
+	root.AddCommand(recordCommand(), diagnoseCommand(), traceCommand(), gdbCommand(), dapCommand())
 	return root
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,12 +26,27 @@ func (r *remote) addFlags(cmd *cobra.Command) {
 	}
 	cmd.Flags().Var(urlValue(&r.url), "url", "where the service is")
 	cmd.Flags().StringVar(&r.token, "token", "", "a token of the service")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if r.token == "" {
-			return errors.New("a token is needed: set RRSCOPE_TOKEN to the one that the service printed at its first start")
-		}
-		return nil
+	cmd.PreRunE = func(*cobra.Command, []string) error { return r.checkToken() }
+}
+
+func (r *remote) checkToken() error {
+	if r.token == "" {
+		return errors.New("a token is needed: set RRSCOPE_TOKEN to the one that the service printed at its first start")
 	}
+	return nil
+}
+
+// ask sends a request with no body. The caller closes the response's.
+func (r *remote) ask(ctx context.Context, method, path string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, r.url+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := r.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
 }
 
 // RoundTrip sends a request with the token. A refusal becomes an error, in the service's own words.

@@ -45,6 +45,12 @@ var phrases = map[string]phrase{
 	"session_close":  {"Closed the session", "", nil},
 	"rr_replay":      {"Opened a session on", "rr_trace_dir", nil},
 
+	"session_copy":    {"Took over in an editor", "", nil},
+	"gdb_attach":      {"Took over in gdb", "", nil},
+	"gdb_files":       {"Downloaded the symbols and sources", "", nil},
+	"gdb_detach":      {"Left gdb", "", nil},
+	"source_download": {"Downloaded the source", "file", nil},
+
 	"goto":             {"Went to a moment", "", lineReached},
 	"continue":         {"Ran forwards", "", nil},
 	"reverse_continue": {"Ran backwards", "", nil},

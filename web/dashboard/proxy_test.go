@@ -70,7 +70,7 @@ func TestBehindATLSProxy(t *testing.T) {
 	certificate := startNginx(t, listener, s.URL)
 	rrscope := func(args ...string) string {
 		cmd := exec.CommandContext(t.Context(), webtest.Binary(t), args...)
-		cmd.Env = []string{"SSL_CERT_FILE=" + certificate, "RRSCOPE_URL=" + direct, "RRSCOPE_TOKEN=" + s.Token}
+		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "SSL_CERT_FILE=" + certificate, "RRSCOPE_URL=" + direct, "RRSCOPE_TOKEN=" + s.Token}
 		out, _ := cmd.CombinedOutput() // diagnose ends with 1
 		return string(out)
 	}
@@ -86,6 +86,9 @@ func TestBehindATLSProxy(t *testing.T) {
 	_, id, linked := strings.Cut(strings.TrimSpace(out), "Session: "+public+"/sessions/")
 	if !linked {
 		t.Fatal(out)
+	}
+	if out := rrscope("gdb", id, "--", "-nx", "-batch", "-ex", "moment"); !strings.Contains(out, public+"/sessions/"+id+"/moments/") {
+		t.Errorf("gdb's WebSocket did not pass:\n%s", out)
 	}
 
 	b := openBrowser(t, chromedp.IgnoreCertErrors, chromedp.Flag("no-proxy-server", true),

@@ -99,7 +99,7 @@ func (d *Dispatcher) Call(ctx context.Context, call Call) (json.RawMessage, erro
 func (d *Dispatcher) Record(ctx context.Context, call Call, started time.Time, reply json.RawMessage, err error) (json.RawMessage, error) {
 	c := &pendingCall{Call: call, started: started}
 	c.arguments, _ = parseArguments(call.Arguments) // what cannot be parsed cannot be redacted, so it is left out
-	c.sessionID = c.arguments.text("session_id")
+	c.sessionID = c.arguments.sessionID()
 	return d.log(ctx, c, reply, err)
 }
 
@@ -114,7 +114,7 @@ func (d *Dispatcher) run(ctx context.Context, c *pendingCall, logged <-chan stru
 	if c.arguments, err = parseArguments(c.Arguments); err != nil {
 		return nil, err
 	}
-	c.sessionID = strings.ToLower(strings.TrimSpace(c.arguments.text("session_id")))
+	c.sessionID = c.arguments.sessionID()
 	tool, ok := d.byName[c.Tool]
 	if !ok {
 		return nil, fault.New(fault.NotFound, "Unknown tool: %s.", view.Shorten(c.Tool, 100)).Then("List the tools to see their names.")
@@ -139,6 +139,10 @@ func (d *Dispatcher) run(ctx context.Context, c *pendingCall, logged <-chan stru
 	}
 	d.handOff(ctx, *c, job, logged)
 	return c.running(job)
+}
+
+func (g givenArguments) sessionID() string {
+	return strings.ToLower(strings.TrimSpace(g.text("session_id")))
 }
 
 func whyCancelled(ctx context.Context) error {

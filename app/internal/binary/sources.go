@@ -26,6 +26,7 @@ const (
 type Contents struct {
 	Sources []Source
 	Splits  []Split
+	Detours []string // folders that a source's path enters only to leave by "..", as a build folder beside the sources is
 }
 
 // Source is a source file, as the compiler knew it.
@@ -43,7 +44,7 @@ type Split struct {
 // ReadContents lists what a file's DWARF names. alt is the file of its AltLink, or nil.
 // With an error, it returns what it had found by then.
 func ReadContents(ctx context.Context, file, alt *os.File) (Contents, error) {
-	r := reader{seen: map[Source]bool{}, tables: map[uint64]bool{}}
+	r := reader{seen: map[Source]bool{}, tables: map[uint64]bool{}, detours: map[string]bool{}}
 	read := func() error { return withImage(file, func(m *image) error { return r.readUnits(ctx, m) }) }
 	var err error
 	if alt == nil {
@@ -62,6 +63,7 @@ type reader struct {
 	lines, strings, lineStrings, stringOffsets, altStrings []byte
 
 	seen      map[Source]bool
+	detours   map[string]bool
 	tables    map[uint64]bool // the offsets of the line tables that have been read
 	nameBytes int
 }
@@ -166,11 +168,29 @@ func (r *reader) readLineTable(u unit, unitDirectory string) error {
 		}
 		directory := string(directories[file.directory].name)
 		if file.directory > 0 || e.version < 5 { // DWARF 5's first is the unit's own
-			directory = resolve(unitDirectory, directory)
+			directory = asWritten(unitDirectory, directory)
 		}
 		r.add(resolve(directory, string(file.name)), file)
+		r.addDetours(asWritten(directory, string(file.name)))
 	}
 	return nil
+}
+
+// asWritten is resolve that keeps each "..".
+func asWritten(directory, name string) string {
+	if path.IsAbs(name) || directory == "" {
+		return name
+	}
+	return directory + "/" + name
+}
+
+func (r *reader) addDetours(name string) {
+	for at := strings.LastIndex(name, "/../"); at > 0 && !r.isFull(); at = strings.LastIndex(name[:at+1], "/../") {
+		if folder := path.Clean(name[:at]); !r.detours[folder] {
+			r.detours[folder], r.Detours = true, append(r.Detours, folder)
+			r.nameBytes += len(folder)
+		}
+	}
 }
 
 func (r *reader) add(name string, file entry) {

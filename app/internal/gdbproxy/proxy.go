@@ -29,6 +29,7 @@ type Proxy struct {
 
 	held      heldStop
 	inCalls   int          // how many function calls gdb has under way
+	caller    int          // the thread that makes the latest
 	absorbing bool         // answer a resumption with a stop, without moving
 	byLine    bool         // gdb steps over source lines, not instructions
 	origin    *rr.Position // where the command began
@@ -46,7 +47,7 @@ func (p *Proxy) Answer(packet string) (string, error) {
 		return "", nil
 	case packet[0] == 'Z' || packet[0] == 'z':
 		return p.answerTrap(packet)
-	case strings.HasPrefix(packet, "vCont;") || packet == "bc" || packet == "bs":
+	case isResumption(packet):
 		return p.answerResume(packet)
 	case strings.HasPrefix(packet, "Hg"):
 		p.thread = max(0, rsp.ParseThread(packet[2:]))
@@ -67,6 +68,15 @@ func (p *Proxy) Answer(packet string) (string, error) {
 		return p.forward(packet)
 	}
 	return "OK", nil
+}
+
+func isResumption(packet string) bool {
+	return strings.HasPrefix(packet, "vCont;") || packet == "bc" || packet == "bs"
+}
+
+// ListsThreads reports whether a packet begins to ask for the threads.
+func ListsThreads(packet string) bool {
+	return packet == "qfThreadInfo" || strings.HasPrefix(packet, "qXfer:threads:read::0,")
 }
 
 // isASCII checks the name, in hex, that a packet's arguments start with.
@@ -91,7 +101,7 @@ func (p *Proxy) forward(packet string) (string, error) {
 	case strings.HasPrefix(packet, "qSupported"):
 		return reply + ";QCatchSyscalls+", err
 	case strings.HasPrefix(packet, "qXfer:siginfo:read"):
-		p.inCalls++
+		p.inCalls, p.caller = p.inCalls+1, tid
 	case strings.HasPrefix(packet, "qXfer:siginfo:write"):
 		p.inCalls--
 	case strings.HasPrefix(packet, "qRRCmd"):
@@ -151,9 +161,10 @@ func (p *Proxy) answerResume(packet string) (string, error) {
 		return p.deliver(p.held.packet, packet), nil
 	}
 	if p.inCalls > 0 && packet[0] == 'v' {
+		motion.Packet = p.inCaller(packet)
 		stop, err := p.cursor.ResumeCall(motion)
-		p.thread = cmp.Or(stop.Tid, p.thread)
-		return cmp.Or(stop.Packet, p.silentStop()), err
+		p.thread = cmp.Or(stop.Tid, p.caller)
+		return cmp.Or(stop.Packet, "T00thread:"+p.cursor.ThreadID(p.caller)+";"), err
 	}
 	if packet == "bc" {
 		motion.Threads = p.threads
@@ -167,6 +178,13 @@ func (p *Proxy) answerResume(packet string) (string, error) {
 		reply = p.silentStop()
 	}
 	return p.deliver(reply, packet), err
+}
+
+// inCaller narrows a resumption to the thread that makes a call. Given a choice, rr runs the one that it ran last.
+func (p *Proxy) inCaller(packet string) string {
+	first, _, _ := strings.Cut(strings.TrimPrefix(packet, "vCont;"), ";")
+	action, _, _ := strings.Cut(first, ":")
+	return "vCont;" + action + ":" + p.cursor.ThreadID(p.caller)
 }
 
 func (p *Proxy) resumeForGDB(motion rsp.Motion) (string, error) {

@@ -44,6 +44,8 @@ type shared struct {
 	err   error
 	users int
 	idle  *time.Timer
+	// A private engine has only the cursor that it was started for, and ends with it.
+	private bool
 }
 
 // NewEngines returns an empty set.
@@ -58,20 +60,27 @@ type Opening struct {
 }
 
 // Open begins to open a cursor on a target. Follow it with Wait or Abandon.
-func (s *Engines) Open(target Target) (*Opening, error) {
+func (s *Engines) Open(target Target) (*Opening, error) { return s.open(target, false) }
+
+// OpenPrivate is Open on an engine that no other cursor will use.
+func (s *Engines) OpenPrivate(target Target) (*Opening, error) { return s.open(target, true) }
+
+func (s *Engines) open(target Target, private bool) (*Opening, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return nil, fault.New(fault.Unavailable, "The service is stopping.").Then("Call again once it is back: sessions are kept.")
 	}
 	s.noteFailedTrials()
-	at := slices.IndexFunc(s.all, func(e *shared) bool { return e.log != nil && e.target.Same(target) && e.usable() && !e.worn() })
+	at := slices.IndexFunc(s.all, func(e *shared) bool {
+		return !private && !e.private && e.log != nil && e.target.Same(target) && e.usable() && !e.worn()
+	})
 	if at < 0 {
 		started, err := s.start(target)
 		if err != nil {
 			return nil, err
 		}
-		at, s.all = len(s.all), append(s.all, started)
+		at, s.all, started.private = len(s.all), append(s.all, started), private
 	}
 	e := s.all[at]
 	if e.users++; e.idle != nil {
@@ -160,13 +169,13 @@ func (s *Engines) leave(c *Cursor) {
 			}
 		}
 		for _, e := range s.all {
-			if e.users == 0 {
+			if e.users == 0 && !e.private {
 				spare++
 			}
 		}
 	}, func(e *shared) bool {
-		if e.users > 0 {
-			return false
+		if e.users > 0 || e.private {
+			return e.users == 0
 		}
 		spare--
 		return spare >= spareEngines || e.log == nil || !e.usable()
