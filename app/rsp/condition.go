@@ -12,11 +12,13 @@ type Condition []byte
 
 // Opcodes of gdb's agent expressions.
 const (
+	opAdd          = 0x02
 	opSub          = 0x03
 	opLogNot       = 0x0e
 	opBitAnd       = 0x0f
 	opLessUnsigned = 0x15
 	opExt          = 0x16
+	opConst8       = 0x22
 	opConst64      = 0x25
 	opReg          = 0x26
 	opEnd          = 0x27
@@ -62,7 +64,7 @@ func (c Condition) String() string {
 
 // The bytes that follow each opcode that has any.
 var operandSizes = map[byte]int{
-	0x0d: 1, opExt: 1, 0x22: 1, opZeroExt: 1, 0x32: 1,
+	0x0d: 1, opExt: 1, opConst8: 1, opZeroExt: 1, 0x32: 1,
 	0x20: 2, 0x21: 2, 0x23: 2, opReg: 2, 0x2c: 2, 0x2d: 2, 0x2e: 2, 0x30: 2,
 	0x24: 4, opConst64: 8,
 }
@@ -79,12 +81,34 @@ func WithoutIdleExtensions(conditions string) string {
 			return encoded
 		}
 		for at := 0; at+1 < len(code); at += 1 + operandSizes[code[at]] {
-			if (code[at] == opExt || code[at] == opZeroExt) && code[at+1] == 64 {
+			if isExtension(code[at]) && code[at+1] == 64 {
 				code[at], code[at+1] = opDup, opPop
+			} else if narrowsFrameBase(code[at:]) {
+				code[at+3], code[at+4] = opDup, opPop
 			}
 		}
 		return "," + hex.EncodeToString(code)
 	})
+}
+
+func isExtension(op byte) bool { return op == opExt || op == opZeroExt }
+
+// narrowsFrameBase spots that bug, which gdb still has where a frame's base is a register, as with clang and rustc:
+// it cuts the register to the size of the variable. A real sum would be extended again.
+func narrowsFrameBase(code []byte) bool {
+	if len(code) < 7 || code[0] != opReg || code[1] != 0 || !isExtension(code[3]) {
+		return false
+	} else if Register(code[2]) != RBP {
+		return Register(code[2]) == RSP
+	}
+	at := 5
+	if code[at] < opConst8 || code[at] > opConst64 {
+		return false
+	}
+	if at += 1 + operandSizes[code[at]]; at < len(code) && code[at] == opExt {
+		at += 2
+	}
+	return at+1 < len(code) && code[at] == opAdd && !isExtension(code[at+1])
 }
 
 // ReadsOnlyGeneralRegisters reports whether it needs no vector register, as optimised code may have an integer in one.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/rrscope/rrscope/web/webtest"
 )
@@ -18,6 +19,9 @@ type Mismatch struct {
 
 func (m Mismatch) String() string { return fmt.Sprintf("%s %s: %s", m.Tool, m.Subject, m.Problem) }
 
+// Tools lists those that can be checked.
+var Tools = []string{"calls", "value_history", "value_origin"}
+
 // checker asks about one recording.
 type checker struct {
 	*Program
@@ -27,8 +31,8 @@ type checker struct {
 }
 
 // Check records the program that Build left in dir, which must be in the service's workspace, and asks about each of
-// its functions and variables. It returns the first difference in each answer, and deletes the trace.
-func (p *Program) Check(ctx context.Context, client *webtest.Client, dir string) (mismatches []Mismatch, err error) {
+// its functions and variables with some of the Tools. It returns the first difference in each answer, and deletes the trace.
+func (p *Program) Check(ctx context.Context, client *webtest.Client, dir string, tools []string) (mismatches []Mismatch, err error) {
 	recording, err := client.Try(ctx, "record", webtest.Args{"command": []string{"./program", "truth.txt"}, "cwd": dir})
 	if err != nil {
 		return nil, err
@@ -52,7 +56,7 @@ func (p *Program) Check(ctx context.Context, client *webtest.Client, dir string)
 	}
 	c.session = opened.Str("session_id")
 	if err = c.runToEnd(ctx); err == nil {
-		mismatches = c.askAll(ctx)
+		mismatches = c.askAll(ctx, tools)
 	}
 	_, closing := c.ask(ctx, "session_close", nil)
 	return mismatches, errors.Join(err, closing)
@@ -78,20 +82,23 @@ func (c *checker) runToEnd(ctx context.Context) error {
 	return err
 }
 
-func (c *checker) askAll(ctx context.Context) (mismatches []Mismatch) {
-	note := func(tool, subject string, problem error) {
-		if problem != nil {
+func (c *checker) askAll(ctx context.Context, tools []string) (mismatches []Mismatch) {
+	check := func(tool, subject string, compare func() error) {
+		if !slices.Contains(tools, tool) {
+			return
+		}
+		if problem := compare(); problem != nil {
 			mismatches = append(mismatches, Mismatch{tool, subject, problem.Error()})
 		}
 	}
 	for _, f := range c.functions {
-		note("calls", f.name, c.checkCalls(ctx, f))
+		check("calls", f.name, func() error { return c.checkCalls(ctx, f) })
 	}
 	last := c.functions[len(c.functions)-1]
-	note("calls", last.name+" if "+condition, c.checkCondition(ctx, last))
+	check("calls", last.name+" if "+condition, func() error { return c.checkCondition(ctx, last) })
 	for number, v := range c.variables {
-		note("value_history", v.name, c.checkHistory(ctx, v, c.writes[number]))
-		note("value_origin", v.name, c.checkOrigin(ctx, v, c.lastWrite(number)))
+		check("value_history", v.name, func() error { return c.checkHistory(ctx, v, c.writes[number]) })
+		check("value_origin", v.name, func() error { return c.checkOrigin(ctx, v, c.lastWrite(number)) })
 	}
 	return mismatches
 }

@@ -84,7 +84,7 @@ func (c *checker) compareCalls(f *function, hits []webtest.Reply, calls []*call,
 			name = f.name
 		}
 		if hit.Bool("threw") {
-			ending += "threw"
+			ending = "threw"
 		}
 		got = append(got, callRow(hit.Int("thread_id"), name, arguments, ending, results))
 	}

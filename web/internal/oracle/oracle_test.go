@@ -12,13 +12,11 @@ import (
 	"github.com/rrscope/rrscope/web/webtest"
 )
 
-// exact lists the features that the queries get right. The seeds that run by default use only these.
-var exact = []Feature{Optimised, Clang, Threads, Signals, Timers, Recursion, TailCalls}
-
 var (
 	seeds     = flag.String("seeds", "1-3", "the `range` of seeds to check")
-	features  = flag.String("features", "", "all, none, or features joined by commas; by default those that are exact")
+	features  = flag.String("features", "all", "all, none, or features joined by commas")
 	timelines = flag.String("timelines", "auto,trap", "the back ends to check")
+	tools     = flag.String("tools", strings.Join(Tools, ","), "the tools to check")
 	keep      = flag.String("keep", "", "a `folder` for the programs that were answered wrongly")
 )
 
@@ -36,11 +34,12 @@ func TestSeeds(t *testing.T) {
 	} else if n == 0 || last < first {
 		t.Fatalf("-seeds is %q, and should be like 7 or 1-1000", *seeds)
 	}
-	allowed := exact
-	if *features != "" {
-		var err error
-		allowed, err = ParseFeatures(*features)
-		must(t, err)
+	allowed, err := ParseFeatures(*features)
+	must(t, err)
+	for tool := range strings.SplitSeq(*tools, ",") {
+		if !slices.Contains(Tools, tool) {
+			t.Fatalf("-tools has %q, which is none of %v", tool, Tools)
+		}
 	}
 	for timeline := range strings.SplitSeq(*timelines, ",") {
 		if timeline != "auto" && timeline != "trap" {
@@ -60,7 +59,7 @@ func checkSeed(t *testing.T, service *webtest.Service, p *Program) {
 	dir := filepath.Join(service.Config.Workspace, fmt.Sprint(p.Seed))
 	defer os.RemoveAll(dir)
 	must(t, p.Build(t.Context(), dir))
-	mismatches, err := p.Check(t.Context(), service.Client, dir)
+	mismatches, err := p.Check(t.Context(), service.Client, dir, strings.Split(*tools, ","))
 	if err == nil && len(mismatches) == 0 {
 		return
 	}

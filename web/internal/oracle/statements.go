@@ -51,7 +51,7 @@ func (g *generator) statements(count int) {
 }
 
 func (g *generator) repeat(times int, statement func()) {
-	g.line("  for (int turn = 0; turn < %d; turn++) {", times)
+	g.line("  for (volatile int turn = 0; turn < %d; turn = turn + 1) {", times) // an unrolled loop has no record of its inlined calls
 	g.times *= times
 	statement()
 	g.times /= times

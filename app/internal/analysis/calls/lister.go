@@ -2,7 +2,8 @@ package calls
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
 	"github.com/rrscope/rrscope/app/internal/answers"
@@ -10,6 +11,7 @@ import (
 	"github.com/rrscope/rrscope/app/internal/timeline"
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/replay"
+	"github.com/rrscope/rrscope/app/view"
 )
 
 // testsForTotal is how many more hits gdb tests once a page is full. The rest are counted when a later page is asked for.
@@ -37,8 +39,7 @@ type lister struct {
 	lastSite int
 
 	found, unreadable int
-	firstUnreadable   mark
-	obstacle          string // why that was so, and where
+	obstacle          string // where the first of those was, and why
 }
 
 func (l *lister) Find(ctx context.Context, out *answers.Tally[mark]) error {
@@ -49,12 +50,8 @@ func (l *lister) Find(ctx context.Context, out *answers.Tally[mark]) error {
 	}
 	for ; l.era < len(l.eras); l.era, l.last = l.era+1, (moment.Moment{}) {
 		if err := l.desk.Drive(ctx, l.eras[l.era].target, func(r *analysis.Probe) error {
-			s := &search{lister: l, Probe: r, out: out}
-			err := s.run()
-			if l.found = out.Count(); l.unreadable > 0 && l.obstacle == "" && (err == nil || errors.Is(err, answers.ErrEnough)) {
-				return errors.Join(err, s.explainUnreadable())
-			}
-			return err
+			defer func() { l.found = out.Count() }()
+			return (&search{lister: l, Probe: r, out: out}).run()
 		}); err != nil {
 			return err
 		}
@@ -89,42 +86,56 @@ func (s *search) visit(r *timeline.Record) error {
 	if s.resuming = s.resuming && r.At.Same(s.last) && r.Site <= s.lastSite; s.resuming || r.At.Tid == 0 { // a vfork child is another process
 		return nil
 	}
-	p := s.probes[r.Site]
-	holds, readable := p.role == hit && (p.looping == nil || p.looping.first), !r.Unreadable
-	if p.role != hit && readable {
+	p, result := &s.probes[r.Site], fails
+	if p.role != hit {
 		p.looping.note(p.role, r)
-	}
-	if holds && p.condition == nil && s.Condition != "" {
-		if s.out.PageIsFull() {
-			if s.tests++; s.tests > testsForTotal {
-				return answers.ErrEnough
-			}
-		}
-		verdict, err := s.test(mark{r.At, p.site, s.era})
-		if err != nil {
+	} else if p.looping == nil || p.looping.first {
+		var err error
+		if result, err = s.judge(p.site, r); err != nil {
 			return err
 		}
-		holds, readable = verdict.Holds || verdict.Error != "", verdict.Error == ""
 	}
-	if s.last, s.lastSite = r.At, r.Site; !holds {
-		return nil
-	} else if readable {
+	if s.last, s.lastSite = r.At, r.Site; result == holds {
 		return s.out.Add(mark{r.At, p.site, s.era})
-	}
-	if s.unreadable++; s.unreadable == 1 {
-		s.firstUnreadable = mark{r.At, p.site, s.era}
+	} else if result == unreadable {
+		s.unreadable++
 	}
 	return nil
 }
 
-// test asks gdb whether the condition holds at a hit.
-func (s *search) test(m mark) (gdb.Verdict, error) {
-	if _, err := visit(s.Probe, m); err != nil {
-		return gdb.Verdict{}, err
-	} else if m.site.Depth < 0 {
-		return gdb.Verdict{Error: "The compiler kept no variables for this inlined copy."}, nil
+// outcome is what becomes of the condition at a hit.
+type outcome int
+
+const (
+	fails outcome = iota
+	holds
+	unreadable
+)
+
+// judge believes that compiled code cannot read a condition only once gdb has agreed with it.
+func (s *search) judge(at *site, r *timeline.Record) (outcome, error) {
+	switch {
+	case s.Condition == "" || (at.condition != nil && !r.Unreadable):
+		return holds, nil
+	case r.Unreadable && at.trusted:
+		return unreadable, nil
+	case s.out.PageIsFull():
+		if s.tests++; s.tests > testsForTotal {
+			return fails, answers.ErrEnough
+		}
 	}
-	return s.Holds(s.Ctx, s.Condition)
+	here, err := visit(s.Probe, mark{r.At, at, s.era})
+	verdict := gdb.Verdict{Error: "The compiler kept no variables for this inlined copy"}
+	if err == nil && at.Depth >= 0 {
+		verdict, err = s.Holds(s.Ctx, s.Condition)
+	}
+	if err != nil || verdict.Error == "" {
+		return map[bool]outcome{false: fails, true: holds}[verdict.Holds], err
+	}
+	if at.trusted = true; s.obstacle == "" {
+		s.obstacle = fmt.Sprintf("The first is at moment %s: %s.", here.Moment, strings.TrimSuffix(view.Shorten(view.Printable(verdict.Error), 300), "."))
+	}
+	return unreadable, nil
 }
 
 // visit goes to a hit, and selects the function that was asked about.

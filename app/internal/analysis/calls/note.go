@@ -1,13 +1,11 @@
 package calls
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
-	"github.com/rrscope/rrscope/app/view"
 )
 
 // heading is what a search learns beside its rows.
@@ -22,7 +20,7 @@ func (l *lister) Heading() heading {
 		notes = append(notes, l.nothingFound())
 	}
 	if l.unreadable > 0 {
-		notes = append(notes, strings.TrimSpace(fmt.Sprintf("Not listed: %d at which the condition could not be evaluated. %s", l.unreadable, l.obstacle)))
+		notes = append(notes, fmt.Sprintf("Not listed: %d at which the condition could not be evaluated. %s", l.unreadable, l.obstacle))
 	}
 	for _, e := range l.eras {
 		for _, s := range e.sites {
@@ -60,16 +58,4 @@ func (s *site) caveat() string {
 		return ""
 	}
 	return "This code is optimised: a call that the compiler removed, or a recursive one that it turned into a loop, is not listed."
-}
-
-func (s *search) explainUnreadable() error {
-	verdict, err := s.test(s.firstUnreadable)
-	if err != nil {
-		return err
-	}
-	at, err := s.Now()
-	if err == nil {
-		s.obstacle = fmt.Sprintf("The first is at moment %s: %s.", at, strings.TrimSuffix(view.Shorten(view.Printable(cmp.Or(verdict.Error, "it overflows")), 300), "."))
-	}
-	return err
 }

@@ -18,6 +18,7 @@ type site struct {
 	gdb.Spot
 	moved     bool          // from where gdb would put a breakpoint
 	condition rsp.Condition // nil if only gdb can test it
+	trusted   bool          // gdb too has failed to evaluate it here
 	looping   *loop         // set if one call can reach it more than once
 	shown     *shown        // once a hit has been described
 }

@@ -175,6 +175,8 @@ def shortcut(expression: str, argument: bool) -> Shortcut:
         result["kind"], result["size"] = simple_kind(kind, argument), kind.sizeof
         if result["kind"]:
             listing = gdb.execute(f"maintenance agent-eval {expression}", to_string=True)
+            # Where a frame's base is a register, gdb cuts that to the size of the variable. The service checks what remains.
+            listing = re.sub(r"(reg [67]\n)\s*\d+\s+(zero_)?ext \d+\n(?=.*const\d+ .*\n(.*ext \d+\n)?.* add\n(?!.*ext \d+\n))", r"\1", listing)
             result["code"] = re.findall(r"^\s*\d+\s+(.+?)\s*$", listing, re.MULTILINE)
     return result
 
