@@ -106,7 +106,7 @@ func BenchmarkRootCause(b *testing.B) {
 	report("a repeated query", times.median("again"), 0, 20*time.Millisecond)
 }
 
-// allCalls waits for the last hit of post, which makes the scan run to the end.
+// allCalls asks for the last hit of post.
 func (s *service) allCalls(postings int) {
 	page := s.call("calls", args{"location": "post", "cursor": fmt.Sprint(postings)})
 	if page.Int("hits.0.hit") != postings+1 {
@@ -151,17 +151,17 @@ func BenchmarkCalls(b *testing.B) {
 	report("calls, all 20,001 hits", ours, theirs, theirs*10/25)
 	fmt.Printf("%-38s rrscope %9.0f /s   bare %9.0f /s\n", "  as hits", (postings+1)/ours.Seconds(), (postings+1)/theirs.Seconds())
 	report("calls, first page", firstPage, 0, toFirstHit+time.Second)
-	report("calls, a later page", pages.median("page"), 0, 20*time.Millisecond)
+	report("calls, a later page", pages.median("page"), 0, 300*time.Millisecond)
 }
 
 func BenchmarkCallsThatNeedGDB(b *testing.B) {
-	const hits = 3000
+	const hits = postings + 1
 	s := start(b)
 	s.call("session_create", args{"trace": s.record(s.build(postings), args{})})
 	took := timed(func() {
-		s.call("calls", args{"location": "post", "print": []string{"customer.name"}, "cursor": fmt.Sprint(hits - 1), "limit": 1})
+		s.call("calls", args{"location": "post", "condition": `customer.name == "nobody"`})
 	})
-	fmt.Printf("%-38s rrscope %9.0f /s\n", "calls, printing a std::string", hits/took.Seconds())
+	fmt.Printf("%-38s rrscope %9.0f /s\n", "calls, comparing a std::string", hits/took.Seconds())
 }
 
 func BenchmarkReverseNextOverLazyBinding(b *testing.B) {

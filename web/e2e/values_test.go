@@ -117,7 +117,8 @@ func TestGoValuesAsTyped(t *testing.T) {
 	s.fails("No symbol", "breakpoint_set", args{"location": s.at(t, "// stocking"), "condition": "len(n) > 0"})
 	const condition = `err != nil && len(m) == 1 && total == 12`
 	hits := s.call("calls", args{"location": s.at(t, "// stocking"), "condition": condition, "print": []string{`m["nut"].Qty`}})
-	expect(t, hits, "total", 1, "hits.0.args.name", `"bolt"`)
+	expect(t, hits, "total", 1, "hits.0.args.name", `"bolt"`, "hits.0.goroutine_id", 1)
+	expect(t, s.call("calls", args{"location": "stock", "caller": true}), "hits.0.function", "main.stock", "hits.0.caller.function", "main.main")
 	s.stopsWhen("// stocking", "(err == fs.ErrClosed) != false")
 	s.prints("name", `"bolt"`)
 
@@ -125,6 +126,7 @@ func TestGoValuesAsTyped(t *testing.T) {
 	s.cites(s.call("value_origin", args{"expression": "level"}), "// after the moves")
 	var afters []string
 	for _, write := range s.call("value_history", args{"expression": "level"}).List("writes") {
+		equal(t, write.Int("goroutine_id") > 0, true)
 		afters = append(afters, fmt.Sprint(write.Str("after"), "@", write.Int("line")))
 	}
 	want := fmt.Sprintf("13@%d 113@%d 1113@%d", s.line(t, "// before the move"), s.line(t, "// between"), s.line(t, "// after the moves"))

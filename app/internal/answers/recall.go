@@ -18,9 +18,14 @@ type remembered[T any] struct {
 // Recall returns a stored answer, or works it out and stores it. One that was made from a missing
 // or doubtful source file lasts only while that file stays as it was.
 func Recall[T any](ctx context.Context, s *Keeper, q question, work func() (T, error)) (T, error) {
+	return RecallIf(ctx, s, q, work, func(T) bool { return true })
+}
+
+// RecallIf is Recall that stores only an answer that is whole.
+func RecallIf[T any](ctx context.Context, s *Keeper, q question, work func() (T, error), isWhole func(T) bool) (T, error) {
 	ctx, end := s.begin(ctx, q.traceID)
 	defer end()
-	return recall(ctx, s, q, work, func(T) bool { return true })
+	return recall(ctx, s, q, work, isWhole)
 }
 
 func recall[T any](ctx context.Context, s *Keeper, q question, work func() (T, error), isWhole func(T) bool) (T, error) {

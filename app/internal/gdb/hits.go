@@ -61,3 +61,8 @@ func (s Scripts) Holds(ctx context.Context, condition string) (Verdict, error) {
 func (s Scripts) Caller(ctx context.Context) (*Frame, error) {
 	return Run[*Frame](ctx, s, "hits.caller", none{})
 }
+
+// Namesakes returns the full names of the user's functions whose names end in a name.
+func (s Scripts) Namesakes(ctx context.Context, name string) ([]string, error) {
+	return Run[[]string](ctx, s, "hits.namesakes", map[string]string{"name": name})
+}

@@ -12,7 +12,8 @@ type scan struct {
 	*engine
 	*reader
 	orders   orders
-	relevant []byte // by stretch; those past its end may be
+	relevant []byte      // by stretch; those past its end may be
+	settled  func() bool // relevant holds only while this does. It may be nil.
 	passing  string
 	// fence returns the first event, from one on, that must not be jumped over. It may be nil.
 	fence func(int64) (int64, error)
@@ -34,7 +35,7 @@ func (e *engine) newScan(q timeline.Query, visit timeline.Visitor) *scan {
 		many, q.Ranges = q.Ranges, nil
 	}
 	return &scan{
-		engine: e, reader: e.newReader(q), passing: passAll, visit: visit, deliver: func(visits func() error) error { return visits() },
+		engine: e, reader: e.newReader(q), settled: q.Settled, passing: passAll, visit: visit, deliver: func(visits func() error) error { return visits() },
 		orders: orders{
 			style: styles[q.Watch], anyLeave: q.Watch == timeline.Returns, introduce: !e.alone,
 			ranges: q.Ranges, sites: q.Sites, patience: runPatience,
@@ -44,7 +45,7 @@ func (e *engine) newScan(q timeline.Query, visit timeline.Visitor) *scan {
 }
 
 func (s *scan) mayFind(stretch int) bool {
-	return stretch >= len(s.relevant) || s.relevant[stretch] != 0
+	return stretch >= len(s.relevant) || s.relevant[stretch] != 0 || (s.settled != nil && !s.settled())
 }
 
 // run logs from here to an instant, or as far as makes one batch.

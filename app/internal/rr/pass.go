@@ -204,7 +204,11 @@ func (e *engine) relevant(q timeline.Query) ([]byte, error) {
 		for _, r := range q.Ranges {
 			written = append(written, timeline.Range{Start: r.Start + leavePlane, End: r.End + leavePlane})
 		}
-	case timeline.Accesses, timeline.Returns, timeline.Steps, timeline.Touches, timeline.Shared:
+	case timeline.Returns:
+		if q.Settled == nil {
+			return nil, nil
+		}
+	case timeline.Accesses, timeline.Steps, timeline.Touches, timeline.Shared:
 		return nil, nil // summaries know nothing of these
 	}
 	return e.channel.askBytes(findStretches, request{}.ranges(written).ranges(ran))

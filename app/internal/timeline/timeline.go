@@ -87,6 +87,8 @@ type Query struct {
 	// Eager hands over each record as soon as it is made, and only the first of each instruction.
 	// It suits a forward search for the first of many.
 	Eager bool
+	// Settled may report, to a search for Returns, that no marked call is running. It can then skip the stretches with no hit.
+	Settled func() bool
 
 	// Ignored is the code, in order, whose accesses Touches and Shared leave out.
 	Ignored []Range

@@ -2,6 +2,7 @@ package calls
 
 import (
 	"context"
+	"strings"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
 	"github.com/rrscope/rrscope/app/internal/analysis/routine"
@@ -140,8 +141,10 @@ func (d *describer) addEnding(here replay.Position, hit *Hit) error {
 	case routine.Returned:
 		hit.ReturnValue, err = d.result(running, here)
 	default:
-		var unwinder string
-		unwinder, err = d.Unwinder(call)
+		unwinder := "a panic"
+		if !strings.HasSuffix(running.File, ".rs") {
+			unwinder, err = d.Unwinder(call)
+		}
 		hit.ReturnValue, hit.Threw = "<left by "+unwinder+">", true
 	}
 	return err

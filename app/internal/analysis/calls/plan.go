@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/internal/analysis"
@@ -14,6 +15,7 @@ import (
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/rrtrace"
 	"github.com/rrscope/rrscope/app/rsp"
+	"github.com/rrscope/rrscope/app/view"
 )
 
 // era is a time in which a location names the same code.
@@ -29,13 +31,15 @@ func (l *lister) plan(ctx context.Context) error {
 	for target, more := replay.TargetAt(l.target.Trace, l.target.Process, 0), true; more; target, more = target.Next() {
 		if err := l.desk.Drive(ctx, target, func(r *analysis.Probe) error {
 			p.Probe, p.known, p.chooser, p.chosen = r, map[gdb.Spot]*site{}, 0, nil
-			return r.WithBreakpoint(ctx, l.Location, "", p.followLoader)
+			return p.planTarget()
 		}); err != nil {
 			return err
 		}
 	}
 	p.eras = slices.DeleteFunc(p.eras, func(e era) bool { return len(e.sites) == 0 })
-	if len(p.eras) == 0 && !p.isIndirect {
+	if len(p.eras) == 0 && len(p.namesakes) > 1 {
+		return fault.New(fault.Invalid, "Several functions are named %s: %s.", l.Location, view.Shorten(strings.Join(p.namesakes, ", "), 1000)).Then("Give one in full.")
+	} else if len(p.eras) == 0 && !p.isIndirect {
 		return fault.New(fault.NotFound, "No code in process %d matches %s.", l.Pid, l.Location).
 			Then("Check the spelling, or that it has debug info; source_files lists the files. For another process, open a session on it.")
 	} else if p.refusal != nil && !p.accepted {
@@ -55,8 +59,22 @@ type planner struct {
 
 	eras       []era
 	isIndirect bool
+	namesakes  []string
 	refusal    error // gdb's first objection to the condition
 	accepted   bool  // the condition may make sense somewhere
+}
+
+// planTarget takes a name that gdb does not know for the one function whose name ends so.
+func (p *planner) planTarget() error {
+	err := p.WithBreakpoint(p.Ctx, p.Location, "", p.followLoader)
+	if err != nil || p.isIndirect || slices.ContainsFunc(p.eras, func(e era) bool { return len(e.sites) > 0 }) {
+		return err
+	}
+	if p.namesakes, err = p.Namesakes(p.Ctx, p.Location); err != nil || len(p.namesakes) != 1 {
+		return err
+	}
+	p.Location, p.eras = p.namesakes[0], nil
+	return p.WithBreakpoint(p.Ctx, p.Location, "", p.followLoader)
 }
 
 func (p *planner) followLoader(number int) error {

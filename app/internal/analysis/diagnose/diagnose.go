@@ -32,6 +32,7 @@ type finding struct {
 	Chosen    FailedTest // as the replay showed it
 	holders   []string   // pointers to the objects that the bad value may have been read from
 	refused   string     // the pointer that free refused, when the heap may be damaged
+	partial   bool       // the look at the heap failed, and might not another time
 }
 
 // Diagnose finds what failed in a trace and opens a session there.

@@ -36,5 +36,6 @@ func Locate(ctx context.Context, s *analysis.Desk, trace *traces.Trace, test str
 }
 
 func (f failure) recall(ctx context.Context, s *analysis.Desk) (finding, error) {
-	return answers.Recall(ctx, s.Answers, answers.Ask(f.trace.ID, "diagnose", f.key()), func() (finding, error) { return investigate(ctx, s, f) })
+	return answers.RecallIf(ctx, s.Answers, answers.Ask(f.trace.ID, "diagnose", f.key()),
+		func() (finding, error) { return investigate(ctx, s, f) }, func(found finding) bool { return !found.partial })
 }

@@ -2,11 +2,13 @@ package diagnose
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/internal/analysis"
 	"github.com/rrscope/rrscope/app/internal/analysis/heap"
 	"github.com/rrscope/rrscope/app/internal/timeline"
@@ -119,15 +121,20 @@ func lookAtHeap(ctx context.Context, s *analysis.Desk, target replay.Target, fou
 	if err != nil {
 		return
 	}
+	glance := func(pointer string) (heap.Allocation, error) {
+		life, err := heap.Glance(ctx, s, p, pointer)
+		found.partial = found.partial || (err != nil && !errors.Is(err, heap.ErrBusy) && fault.CodeOf(err) != fault.Invalid)
+		return life, err
+	}
 	if found.refused != "" { // a sound pointer leaves only damage to explain the refusal
-		life, err := heap.LifeOf(ctx, s, p, found.refused)
+		life, err := glance(found.refused)
 		if err == nil && life.Block != nil && life.Block.Offset == 0 && !life.Dangling {
 			d.Next, d.Alternatives[0] = d.Alternatives[0], d.Next
 		}
 	}
 	for _, holder := range found.holders {
 		call := lifeOf(holder, "To see whether that memory had been freed, and where.")
-		life, err := heap.LifeOf(ctx, s, p, holder)
+		life, err := glance(holder)
 		if err == nil && life.Dangling {
 			d.Heap, d.Next, d.Alternatives = life.Summary, call, slices.Insert(d.Alternatives, 0, d.Next)
 			return
@@ -137,7 +144,7 @@ func lookAtHeap(ctx context.Context, s *analysis.Desk, target replay.Target, fou
 			call.Why = "To see where the block that was never initialised was allocated."
 			d.Next, d.Alternatives = call, slices.Insert(d.Alternatives, 0, d.Next)
 			return
-		} else if life.State == "reused" {
+		} else if life.State == "reused" || errors.Is(err, heap.ErrBusy) { // the caller can still ask
 			d.Alternatives = append(d.Alternatives, call)
 		}
 	}

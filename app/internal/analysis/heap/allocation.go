@@ -4,6 +4,7 @@ package heap
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/rrscope/rrscope/app/fault"
@@ -26,7 +27,7 @@ func Tell(ctx context.Context, s *analysis.Desk, request analysis.ExpressionRequ
 		if err != nil {
 			return Allocation{}, err
 		}
-		life, err := pageOfLife(ctx, s, p, expression, skipped)
+		life, err := pageOfLife(ctx, s, p, expression, skipped, 0)
 		if err != nil {
 			return life, err
 		}
@@ -40,14 +41,20 @@ const eventsPerPage = 20
 // pointerHops is how far a pointer is followed back, to learn which allocation it is from.
 const pointerHops = 100
 
-// LifeOf returns the first page of what Tell does.
-func LifeOf(ctx context.Context, s *analysis.Desk, p analysis.Standpoint, expression string) (Allocation, error) {
-	return pageOfLife(ctx, s, p, expression, 0)
+// trapBudget is how many calls and returns of the allocator a glance stops at, where there is no log. That takes a few seconds.
+const trapBudget = 10_000
+
+// ErrBusy says that a glance gave up.
+var ErrBusy = errors.New("the heap is too busy to follow by traps")
+
+// Glance returns the first page of what Tell does, unless that is slow.
+func Glance(ctx context.Context, s *analysis.Desk, p analysis.Standpoint, expression string) (Allocation, error) {
+	return pageOfLife(ctx, s, p, expression, 0, trapBudget)
 }
 
-func pageOfLife(ctx context.Context, s *analysis.Desk, p analysis.Standpoint, expression string, skipped int) (Allocation, error) {
+func pageOfLife(ctx context.Context, s *analysis.Desk, p analysis.Standpoint, expression string, skipped, traps int) (Allocation, error) {
 	return answers.Recall(ctx, s.Answers, answers.Ask(p.Trace.ID, "allocation", p.Terms(expression, skipped)), func() (Allocation, error) {
-		b := &biography{follower: follower{desk: s, now: p}}
+		b := &biography{follower: follower{desk: s, now: p, traps: traps}}
 		err := s.DriveFrom(ctx, p, func(r *analysis.Probe) error { return b.begin(r, expression) })
 		if err == nil && b.home == "" {
 			err = b.run(ctx)

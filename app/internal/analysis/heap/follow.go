@@ -36,10 +36,11 @@ var cxxAllocators = map[string]allocator{
 // follower runs a ledger over a recording, up to a standpoint.
 type follower struct {
 	ledger
-	desk *analysis.Desk
-	now  analysis.Standpoint
-	regs rsp.Registers // there
-	legs []analysis.Leg
+	desk  *analysis.Desk
+	now   analysis.Standpoint
+	regs  rsp.Registers // there
+	legs  []analysis.Leg
+	traps int // the budget where there is no log, or 0
 }
 
 // BornAt returns when the call began that allocated the latest block to hold an address. It is zero if none has.
@@ -100,6 +101,9 @@ func (f *follower) run(ctx context.Context) (err error) {
 
 func (f *follower) runLeg(r *analysis.Probe, leg int, mapped int64) error {
 	f.isOwnFree = func(at moment.Moment) (bool, error) { return isCacheFlush(r, at) }
+	if !r.HasLog() {
+		f.budget = f.traps
+	}
 	from, err := f.callThatMapped(r, mapped)
 	if err != nil {
 		return err

@@ -58,6 +58,7 @@ type ledger struct {
 	allocators []allocator // in the order of their sites
 	// isOwnFree reports whether the allocator itself is calling free at a moment.
 	isOwnFree func(moment.Moment) (bool, error)
+	budget    int // of records, or 0 for no limit
 
 	start, size uint64 // of the latest block
 	live        bool
@@ -94,10 +95,14 @@ func (l *ledger) sites() (sites []timeline.Site) {
 // follow takes in one leg of the address space's history.
 func (l *ledger) follow(t timeline.Timeline, leg int, from, until moment.Moment) error {
 	l.timeline, l.leg, l.running = t, leg, nil
-	return t.Forward(timeline.Query{Sites: l.sites(), Watch: timeline.Returns, From: from, Until: until}, l.visit)
+	settled := func() bool { return len(l.running) == 0 }
+	return t.Forward(timeline.Query{Sites: l.sites(), Watch: timeline.Returns, From: from, Until: until, Settled: settled}, l.visit)
 }
 
 func (l *ledger) visit(r *timeline.Record) error {
+	if l.budget--; l.budget == 0 {
+		return ErrBusy
+	}
 	i := len(l.running) - 1
 	for i >= 0 && l.running[i].at.Tid != r.At.Tid {
 		i--

@@ -43,6 +43,12 @@ int main(void) {
   memset((char*)&box.name - 16, 1, sizes[1]);
   memcpy((char*)&box.name - 16, box.text, sizes[1]);
 
+  long* grown = malloc(200000);
+  grown[100] = 4;
+  map(MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  grown = realloc(grown, 50000000);
+  grown[100] = 8;
+
   long* first = malloc(64);
   first[4] = 1;
   free(first);

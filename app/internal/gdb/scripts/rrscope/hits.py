@@ -142,3 +142,13 @@ def caller() -> frames.Frame | None:
     with gdb.with_parameter("backtrace past-main", True):
         older = gdb.selected_frame().older()
         return None if older is None else frames.describe(older)
+
+
+def namesakes(name: str) -> list[str]:
+    """The user's functions whose names end in a name, since gdb wants those of Rust and Go in full."""
+    if not re.fullmatch(r"[\w:.]+", name):
+        return []
+    last = re.split(r"::|\.", name)[-1]
+    files = gdb.execute_mi("-symbol-info-functions", "--name", f"[:.]{last}$")["symbols"].get("debug", [])
+    found = {symbol["name"] for file in files if frames.is_user_file(file["fullname"], "") for symbol in file["symbols"]}
+    return sorted(full for full in found if re.search(rf"[:./]{re.escape(name)}$", re.sub(r"[(*)]", "", full)))
