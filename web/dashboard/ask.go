@@ -87,10 +87,13 @@ func answerURL(row store.AuditRow) string {
 	case opened != "" && asked.SessionID == "":
 		asked, _ = viewpointIn(reply.text)
 	}
-	if asked.Call = row.ID; asked.SessionID == "" || asked.Moment == "" {
-		return fmt.Sprint("/audit/", row.ID)
+	switch asked.Call = row.ID; {
+	case asked.SessionID != "" && asked.Moment != "":
+		return asked.URL() + "#answer"
+	case row.SessionID != "" && row.Outcome == store.OK && exhibitOf(row).Drawn():
+		return fmt.Sprintf("%s#call-%d", sessionURL(row.SessionID), row.ID)
 	}
-	return asked.URL() + "#answer"
+	return fmt.Sprint("/audit/", row.ID)
 }
 
 type waitingPage struct {

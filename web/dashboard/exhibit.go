@@ -19,6 +19,7 @@ type exhibit struct {
 
 	Chain   bool // drawn under the call and on the timeline
 	Reverse bool // it goes backwards in time, as part of the agent's path
+	InOrder bool // its rows go forwards in time
 	Sides   []side
 	Boards  []board
 	Tree    []*branch
@@ -40,9 +41,21 @@ func (e exhibit) Listed() bool {
 	return !e.Drawn() && (len(e.Links) > 0 || e.Ending != "" || len(e.Next) > 0)
 }
 
+// The links that stand apart from an exhibit's main run.
+const (
+	leading  = "leading"  // what to look at first
+	trailing = "trailing" // what lies beyond a chain's end
+)
+
+// Part returns the links of one part.
+func (e exhibit) Part(name string) []*link {
+	return slices.DeleteFunc(slices.Clone(e.Links), func(l *link) bool { return l.Part != name })
+}
+
 // link is one moment of an exhibit.
 type link struct {
 	spot
+	Part          string // leading or trailing, if it is not one of the exhibit's main run
 	Label, Detail string
 	Value         string
 	Tone          string       // "origin" or "bad", for the ones that matter most
@@ -76,7 +89,10 @@ func exhibitOf(row store.AuditRow) (e exhibit) {
 	if draw, known := exhibits[row.Tool]; known {
 		e = draw(row.Reply)
 	}
-	oneTask := !slices.ContainsFunc(e.Links, func(l *link) bool { return l.Task != "" && l.Task != e.Links[len(e.Links)-1].Task })
+	tasks := map[string]bool{"": true}
+	for _, l := range e.Links {
+		tasks[l.Task] = true
+	}
 	for _, l := range e.Links {
 		l.sessionID = cmp.Or(l.sessionID, row.SessionID)
 		from := viewpoint{Viewpoint: query.Viewpoint{SessionID: l.sessionID, Moment: l.Moment, FrameNum: l.frame}}
@@ -88,7 +104,7 @@ func exhibitOf(row store.AuditRow) (e exhibit) {
 		if from.Call = row.ID; l.sessionID != "" && l.Moment != "" {
 			l.URL = from.URL()
 		}
-		if oneTask {
+		if len(tasks) <= 2 {
 			l.Task = ""
 		}
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func writeTable(history query.History) (e exhibit) {
-	e.About = "A write to `" + history.Expression + "`"
+	e.About, e.InOrder = "A write to `"+history.Expression+"`", !history.NewestFirst
 	for _, write := range history.Writes {
 		l := e.add(link{
 			spot: spotOf(write.Site, write.Moment), Value: write.Before + " → " + write.After, Task: taskName(write.ThreadID, write.GoroutineID), Done: true,
@@ -26,7 +26,7 @@ func writeTable(history query.History) (e exhibit) {
 }
 
 func hitTable(calls query.Calls) (e exhibit) {
-	e.About, e.Ending = "The hits of `"+calls.Location+"`", calls.Note
+	e.About, e.Ending, e.InOrder = "The hits of `"+calls.Location+"`", calls.Note, true
 	for _, hit := range calls.Hits {
 		e.add(link{
 			spot: spotOf(view.Site{Place: hit.Place}, hit.Moment), Label: fmt.Sprint("hit ", hit.Number), Task: taskName(hit.ThreadID, 0),
@@ -37,7 +37,7 @@ func hitTable(calls query.Calls) (e exhibit) {
 }
 
 func stepTable(trace query.CallTrace) (e exhibit) {
-	e.About = "A line of the call of `" + string(trace.Function) + "`"
+	e.About, e.InOrder = "A line of the call of `"+string(trace.Function)+"`", true
 	for _, step := range trace.Steps {
 		site := view.Site{Place: trace.Place, Source: step.Source}
 		site.Line = cmp.Or(view.Number(step.Line), site.Line)

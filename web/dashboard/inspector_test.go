@@ -211,6 +211,12 @@ func TestAPersonInspectsAMoment(t *testing.T) {
 		d.see("#reasons", "The origin of", "it starts here")
 	})
 
+	step("marks the line of a write from a bare link, a hundred calls later", func(*testing.T) {
+		d.bury(id)
+		d.open(strings.Split(writes, "?")[0])
+		d.marked("total = 100;")
+	})
+
 	step("chooses a goroutine, and its link keeps it", func(*testing.T) {
 		_, call := d.watch("diagnose", d.record("testdata/parked.go"))
 		d.press("#failure .spot")

@@ -152,10 +152,12 @@ func visitsOf(calls []call) (visits []visit) {
 			here = at
 		}
 		for j, l := range c.Exhibit.Links {
-			if c.Exhibit.Reverse {
+			if c.Exhibit.Reverse && l.Moment != "" {
 				add(l.Moment, c, l, offsets[here]-1-j)
-			} else if c.Exhibit.Chain || l.pinned {
+			} else if (c.Exhibit.Chain || l.pinned) && l.Moment != "" {
 				add(l.Moment, c, l, offsets[here]-len(c.Exhibit.Links)+j)
+			} else if _, seen := offsets[l.Moment]; c.Exhibit.InOrder && !seen { // it orders the rows that are visited later
+				offsets[l.Moment] = offsets[here] - len(c.Exhibit.Links) + j
 			}
 		}
 	}
@@ -188,7 +190,7 @@ func marksOf(i investigation, current string) (marks, path []*mark) {
 			m.Evidence = true
 			m.describe("Call %s", fmt.Sprintf("%d: %s", v.call.Number, v.link.Label))
 		}
-		if !m.at.IsZero() && (v.link == nil || v.call.Exhibit.Reverse) {
+		if !m.at.IsZero() && (v.link == nil || (v.call.Exhibit.Reverse && v.link.Part == "")) {
 			path = append(path, m)
 		}
 	}

@@ -65,6 +65,9 @@ func (d *dashboard) renderMoment(c echo.Context, v viewpoint, refusal string) er
 	} else if page.Answer == nil {
 		v.Call = 0
 	}
+	if err := d.recallCallsAbout(ctx, &i, v.Moment); err != nil {
+		return err
+	}
 	page.Reasons = i.reasonsFor(at, page.Answer)
 	page.Notes = i.placeNotes(last(slices.DeleteFunc(slices.Clone(i.Notes), func(n store.Note) bool { return !isAt(n.Moment, at) }), notesShown))
 	if err := d.replayInto(c, &page, i, v); err != nil {

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	reasonsShown = 3
-	maxReason    = 240
+	reasonsShown  = 3
+	maxReason     = 240
+	callsRecalled = 10
 )
 
 // reason is one thing that makes a moment matter.
@@ -52,6 +53,18 @@ func (d *dashboard) answerBeside(ctx context.Context, i investigation, id int64,
 		}
 	}
 	return &answer, nil
+}
+
+// recallCallsAbout adds the calls that name a moment, in a session too long for its latest page to have them all.
+func (d *dashboard) recallCallsAbout(ctx context.Context, i *investigation, at string) error {
+	if len(i.Calls) == 0 || i.Calls[0].Number == 1 {
+		return nil
+	}
+	rows, err := d.App.Store.RepliesWith(ctx, i.Row.ID, at, callsRecalled)
+	for _, row := range slices.Backward(rows) {
+		i.Earlier = append(i.Earlier, readCall(row))
+	}
+	return err
 }
 
 // reasonsFor says why a moment matters. The answer that led there comes first.
@@ -100,13 +113,15 @@ func citedIn(reasons []reason) *link {
 
 // cite says what an answer has at a moment, if anything. Of several links there, the last is the nearest to a cause.
 func (e exhibit) cite(sessionID string, at moment.Moment) []reason {
-	links := slices.DeleteFunc(slices.Clone(e.Links), func(l *link) bool { return l.URL == "" })
-	for n, l := range slices.Backward(links) {
+	for _, l := range slices.Backward(e.Links) {
 		if l.sessionID != sessionID || !isAt(l.Moment, at) {
 			continue
 		}
-		heading := e.About
-		if e.Chain {
+		links := slices.DeleteFunc(e.Part(l.Part), func(other *link) bool { return other.URL == "" && other != l })
+		heading, n := e.About, slices.Index(links, l)
+		if l.Part == leading {
+			heading += ", a suspect"
+		} else if e.Chain && l.Part == "" {
 			heading += fmt.Sprintf(", step %d of %d", n+1, len(links))
 		}
 		found := reason{Kind: "evidence", Text: prose(heading + ": "), link: l}
@@ -130,5 +145,5 @@ func (l *link) words() (words []span) {
 	if l.Value != "" {
 		words = append(words, code(l.Value, maxQuote))
 	}
-	return append(words, span{Text: " " + l.Detail})
+	return append(words, prose(" "+l.Detail)...)
 }

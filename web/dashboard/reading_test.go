@@ -85,6 +85,18 @@ func TestMomentsOfOneTickFollowTheDirectionOfTravel(t *testing.T) {
 	}
 }
 
+func TestMomentsOfOneTickFollowTheListThatNamedThem(t *testing.T) {
+	hit := func(digest uint32) spot {
+		return spot{Moment: moment.Moment{Tid: 9, Event: 5, Ticks: 7, PC: 1, Digest: digest}.String()}
+	}
+	marks, _ := marksOf(investigation{Session: &session.Session{}, Calls: []call{
+		{Exhibit: exhibit{InOrder: true, Links: []*link{{spot: hit(50)}, {spot: hit(1)}}}}, {Spot: hit(1)}, {Spot: hit(50)},
+	}}, "")
+	if len(marks) != 2 || marks[0].Moment != hit(50).Moment {
+		t.Errorf("the order is %+v", marks)
+	}
+}
+
 func TestAMomentFromAListTakesItsPlaceByItsClock(t *testing.T) {
 	whole := func(event int64, clock uint64) spot {
 		return spot{Moment: moment.Moment{Tid: 9, Event: event, Ticks: 7, PC: 1, Digest: 1, Clock: clock}.String()}

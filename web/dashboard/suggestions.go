@@ -63,7 +63,14 @@ func (p proposal) suggestion(from viewpoint) suggestion {
 		}
 		return s
 	}
-	if cmp.Or(form.Get("session_id"), from.SessionID) == from.SessionID && !form.Has("moment") && from.Moment != "" && q.local {
+	if p.Tool == "output" && form.Has("trace") && !form.Has("cursor") { // the trace's page has it, with a way on from each line
+		s.Label, s.URL = q.label, traceURL(form.Get("trace"))+"?"+url.Values{"pattern": form["pattern"]}.Encode()+"#output"
+		return s
+	}
+	if q.local && !form.Has("session_id") {
+		form.Set("session_id", from.SessionID)
+	}
+	if form.Get("session_id") == from.SessionID && !form.Has("moment") && from.Moment != "" && q.local {
 		own := form
 		form = from.Fields()
 		maps.Copy(form, own)

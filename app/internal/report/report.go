@@ -104,7 +104,9 @@ func (m *writeUp) link(moment string, focus view.Focus) string {
 	if focus.Source != "" {
 		text += ", " + code(focus.Source)
 	}
-	if focus.ThreadID != 0 {
+	if focus.GoroutineID != 0 {
+		text += fmt.Sprintf(" (goroutine %d, frame %d)", focus.GoroutineID, focus.FrameNum)
+	} else if focus.ThreadID != 0 {
 		text += fmt.Sprintf(" (thread %d, frame %d)", focus.ThreadID, focus.FrameNum)
 	}
 	return text

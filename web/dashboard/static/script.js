@@ -34,8 +34,12 @@ document.addEventListener("toggle", ({ target }) => target.open && load(target.q
 document.querySelectorAll('[data-load=""]:not(details *)').forEach(load);
 
 // Finding the lines that a call ran may take a while, so their marks follow the page.
+// That occupies a replay, which the next step would rather have, so it waits a little and gives way.
 document.querySelectorAll("[data-course]").forEach(async (link) => {
-  const page = await fetchPage(link.href).catch(() => null); // the link still works
+  const leaving = new AbortController();
+  addEventListener("beforeunload", () => leaving.abort());
+  await new Promise((resume) => setTimeout(resume, 300));
+  const page = await fetchPage(link.href, { signal: leaving.signal }).catch(() => null); // the link still works
   if (!page?.getElementById("course")) return;
   for (const fresh of page.querySelectorAll("[data-run]")) {
     const line = document.getElementById(fresh.id);
