@@ -75,6 +75,7 @@ var exhibits = map[string]func(reply string) exhibit{
 	"value_origin":  reading(originChain),
 	"allocation":    reading(blockLife),
 	"why":           reading(decisionChain),
+	"races":         reading(raceBoards),
 	"value_history": reading(writeTable),
 	"calls":         reading(hitTable),
 	"call_trace":    reading(stepTable),

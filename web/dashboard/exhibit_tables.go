@@ -20,20 +20,35 @@ func writeTable(history query.History) (e exhibit) {
 		}
 	}
 	if history.Unreadable > 0 {
-		e.Ending = "Left out: " + plural(history.Unreadable, "write") + " for which the condition could not be evaluated."
+		e.Ending = leftOut(history.Unreadable, "write")
 	}
 	return e
 }
 
 func hitTable(calls query.Calls) (e exhibit) {
-	e.About, e.Ending, e.InOrder = "The hits of `"+calls.Location+"`", calls.Note, true
+	e.About, e.Ending, e.InOrder = "The hits of `"+calls.Location+"`", calls.Note, len(calls.Hits) > 1 && calls.Hits[0].Number < calls.Hits[1].Number
 	for _, hit := range calls.Hits {
 		e.add(link{
-			spot: spotOf(view.Site{Place: hit.Place}, hit.Moment), Label: fmt.Sprint("hit ", hit.Number), Task: taskName(hit.ThreadID, 0),
-			Value: listOf(assignments(hit.Args), assignments(hit.Print), when(hit.ReturnValue != "", "returned "+hit.ReturnValue)),
+			spot: spotOf(view.Site{Place: hit.Place}, hit.Moment), Label: fmt.Sprint("hit ", hit.Number), Task: taskName(hit.ThreadID, hit.GoroutineID),
+			Detail: listOf(when(hit.Inlined, "inlined"), when(hit.Threw, "did not return"), callerOf(hit)),
+			Value:  listOf(assignments(hit.Args), assignments(hit.Print), when(hit.ReturnValue != "", "returned "+hit.ReturnValue)),
 		})
 	}
+	if calls.Unreadable > 0 {
+		e.Warnings = []string{leftOut(calls.Unreadable, "hit")}
+	}
 	return e
+}
+
+func callerOf(hit query.Hit) string {
+	if hit.Caller == nil {
+		return ""
+	}
+	return "called from " + hit.Caller.String()
+}
+
+func leftOut(count int, noun string) string {
+	return "Left out: " + plural(count, noun) + " for which the condition could not be evaluated."
 }
 
 func stepTable(trace query.CallTrace) (e exhibit) {

@@ -28,7 +28,7 @@ var phrases = map[string]phrase{
 	"why":           {"Looked for the branches behind", "location", says("%s", "summary")},
 	"compare":       {"Compared with", "passing", says("%s", "summary")},
 	"call_trace":    {"Traced the current call", "", callEnding},
-	"races":         {"Looked for races in", "trace", says("%s", "summary")},
+	"races":         {"Looked for races in", "trace", racesFound},
 	"output":        {"Read the output", "pattern", total("line")},
 	"note":          {"Wrote a note", "", nil},
 	"note_delete":   {"Removed note", "note_id", nil},

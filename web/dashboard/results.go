@@ -100,6 +100,14 @@ func originFound(reply object) []span {
 	return quotes("The value ", "value", fmt.Sprintf(" leads back in %s to %s.", plural(len(hops), "step"), hops[len(hops)-1]))(reply)
 }
 
+// racesFound leaves it to the lanes to tell each race.
+func racesFound(reply object) []span {
+	if reply.number("total") == 0 {
+		return ownSentence(reply)
+	}
+	return total("race")(reply)
+}
+
 var blockStates = map[string]string{
 	"live": "It is in use.", "freed": "It has been freed.", "double-freed": "It has been freed twice.", "reused": "It has been freed, then reused.",
 }

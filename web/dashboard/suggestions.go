@@ -25,6 +25,8 @@ var questions = map[string]question{
 	"why":           {"Explain the line", true},
 	"calls":         {"List the hits of", false},
 	"output":        {"Read the output", false},
+	"races":         {"Find races in", false},
+	"record":        {"Record again:", false},
 	"diagnose":      {"Diagnose", false},
 }
 

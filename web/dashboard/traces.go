@@ -3,6 +3,7 @@ package dashboard
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -52,6 +53,9 @@ type tracePage struct {
 	Problems []string
 	Sessions []store.ListedSession
 
+	Reference string // names it to a tool
+	Threaded  bool
+
 	Pattern, OutputProblem string
 	Output                 query.Output
 	MomentsIn              string // the session whose pages show the output's moments, if there is one
@@ -74,6 +78,8 @@ func (d *dashboard) showTrace(c echo.Context) error {
 	if problem := trace.CheckReplayable(); problem != nil {
 		page.Problems = append([]string{problem.Error()}, page.Problems...)
 	}
+	page.Reference = referenceTo(trace.Name, trace.Path, trace.ReadOnly)
+	page.Threaded = slices.ContainsFunc(page.Summary.Processes, func(p *traces.Process) bool { return len(p.Threads) > 1 })
 	page.Roots, page.Omitted = processTree(page.Summary, trace.FailedProcess(page.Summary))
 	if page.Sessions, err = d.App.Store.SearchSessions(ctx, store.SessionSearch{TraceID: trace.ID, Limit: sessionsOfTrace}); err != nil {
 		return err
