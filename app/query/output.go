@@ -17,3 +17,8 @@ type (
 func (s *Service) Output(ctx context.Context, request OutputRequest) (Output, error) {
 	return output.List(ctx, s.desk, request)
 }
+
+// ReadOutput is Output without the lines that did the printing, so it needs no replay.
+func (s *Service) ReadOutput(ctx context.Context, request OutputRequest) (Output, error) {
+	return output.Read(ctx, s.desk, request)
+}

@@ -3,6 +3,8 @@ package dashboard_test
 import (
 	"testing"
 
+	"github.com/chromedp/chromedp/kb"
+
 	"github.com/rrscope/rrscope/app/testkit"
 	"github.com/rrscope/rrscope/web/webtest"
 )
@@ -16,6 +18,24 @@ func TestAPersonWithNoAgentAsksFromATrace(t *testing.T) {
 	step := func(name string, work func(*testing.T)) {
 		d.step(t, name, func(t *testing.T) { d.open(d.s.URL + "/traces/wrong"); work(t) })
 	}
+
+	step("a line of output leads to the branch that decided it", func(*testing.T) {
+		d.press("#output .ask")
+		d.see(".chain .origin", "o->shipping = 15;")
+		d.see(".chain .apart li", "if (home)", "so o->discount = 10; did not run")
+		d.inspect()
+		d.press(d.point(".chain .apart li", "if (home)") + " .spot")
+		d.marked("if (home)")
+		d.see("#reasons", "The origin of 15 in the output")
+	})
+
+	step("a suspect comes before the chain", func(*testing.T) {
+		d.press(".title .primary")
+		d.press("#failure .spot")
+		d.typeIn("[name=expression]", "orders"+kb.Enter)
+		d.choose("#typed button", "Origin")
+		d.see("#answer .suspects li", "orders")
+	})
 
 	step("a race is two lanes", func(*testing.T) {
 		d.choose("#questions button", "Find races")

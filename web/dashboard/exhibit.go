@@ -73,6 +73,7 @@ type link struct {
 // exhibits draw a reply, by its tool's name.
 var exhibits = map[string]func(reply string) exhibit{
 	"value_origin":  reading(originChain),
+	"output_origin": reading(printedChain),
 	"allocation":    reading(blockLife),
 	"why":           reading(decisionChain),
 	"races":         reading(raceBoards),

@@ -9,20 +9,6 @@ import (
 	"github.com/rrscope/rrscope/app/view"
 )
 
-func originChain(origin query.Origin) exhibit {
-	e := exhibit{Chain: true, Reverse: true, Ending: strings.TrimSpace(origin.End.Description + " " + origin.Caveat), Inputs: origin.End.Inputs}
-	e.About = "The origin of `" + origin.Expression + "`"
-	for _, hop := range origin.Hops {
-		e.add(link{spot: spotOf(hop.Site, hop.Moment), Label: hop.Action, Detail: via(hop.Via), Value: hop.Value, Task: taskName(hop.ThreadID, 0)})
-	}
-	// A chain that was cut off has no origin to point at.
-	cutOff := origin.Cursor != "" || slices.Contains([]string{"depth", "interrupted", "lost", "optimized-out"}, origin.End.Reason)
-	if len(e.Links) > 0 && !cutOff {
-		e.Links[len(e.Links)-1].Tone = "origin"
-	}
-	return e
-}
-
 func blockLife(life query.Allocation) exhibit {
 	e := exhibit{Chain: true, About: "The heap block of `" + life.Expression + "`"}
 	for _, event := range life.Events {

@@ -62,9 +62,12 @@ func stepTable(trace query.CallTrace) (e exhibit) {
 }
 
 func outputTable(output query.Output) (e exhibit) {
-	e.About = "The program's output"
+	e.About, e.Ending = "The program's output", output.Caveat
 	for _, line := range output.Lines {
-		e.add(link{spot: spot{Moment: line.Moment}, Label: fmt.Sprintf("%s of %d", line.Stream, line.Pid), Value: line.Text})
+		l := e.add(link{spot: spot{Moment: line.Moment}, Label: fmt.Sprintf("%s of %d", line.Stream, line.Pid), Value: line.Text})
+		if line.Printed != nil {
+			l.spot = spotOf(line.Printed.Site, line.Printed.Moment)
+		}
 	}
 	return e
 }

@@ -3,10 +3,13 @@ package dashboard
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/url"
+	"strconv"
 	"strings"
 
+	"github.com/rrscope/rrscope/app/query"
 	"github.com/rrscope/rrscope/app/view"
 	"github.com/rrscope/rrscope/store"
 )
@@ -25,6 +28,7 @@ var questions = map[string]question{
 	"why":           {"Explain the line", true},
 	"calls":         {"List the hits of", false},
 	"output":        {"Read the output", false},
+	"output_origin": {"Trace the origin of the output", false},
 	"races":         {"Find races in", false},
 	"record":        {"Record again:", false},
 	"diagnose":      {"Diagnose", false},
@@ -109,7 +113,23 @@ func followUps(row store.AuditRow, arguments, reply object) (next []suggestion, 
 		again["cursor"] = cursor
 		more = proposal{Tool: row.Tool, Arguments: again}.suggestion(viewpoint{}).Action
 	}
-	return suggestionsIn(reply, from), more
+	return append(suggestionsIn(reply, from), otherOccurrences(row.Tool, arguments, reply)...), more
+}
+
+// otherOccurrences offers the neighbours of the printing that output_origin followed.
+func otherOccurrences(tool string, arguments, reply object) (others []suggestion) {
+	followed := field[query.OutputMatch](reply, "match").Occurrence
+	for _, n := range []int{followed - 1, followed + 1} {
+		if tool == "output_origin" && 1 <= n && n <= reply.number("occurrences") {
+			again := maps.Clone(arguments)
+			again["occurrence"], again["trace"] = []byte(strconv.Itoa(n)), reply["trace"]
+			delete(again, "cursor")
+			s := proposal{Tool: tool, Arguments: again}.suggestion(viewpoint{})
+			s.Label, s.Subject = fmt.Sprint("Follow number ", n, " instead"), ""
+			others = append(others, s)
+		}
+	}
+	return others
 }
 
 // NextSteps is what the diagnosis suggests, asked from the failure wherever the session is now.

@@ -62,6 +62,18 @@ type tracePage struct {
 	Pager                  pager
 }
 
+// Occurrence is which printing of its text a line of the output is, or 0 if the page does not have all the lines before it.
+func (p tracePage) Occurrence(line int) (count int) {
+	text := strings.TrimSpace(p.Output.Lines[line].Text)
+	if p.Pattern != "" || p.Pager.Previous != "" {
+		return 0
+	}
+	for _, earlier := range p.Output.Lines[:line+1] {
+		count += strings.Count(earlier.Text, text)
+	}
+	return count
+}
+
 func (d *dashboard) showTrace(c echo.Context) error {
 	ctx := c.Request().Context()
 	trace, err := d.App.Traces.Find(traceName(c))
@@ -87,7 +99,7 @@ func (d *dashboard) showTrace(c echo.Context) error {
 		page.MomentsIn = page.Sessions[0].ID
 	}
 	cursor := view.Page{Cursor: c.QueryParam("cursor")}
-	if page.Output, err = d.App.Queries.Output(ctx, query.OutputRequest{Trace: trace.Path, Pattern: page.Pattern, Page: cursor}); err != nil {
+	if page.Output, err = d.App.Queries.ReadOutput(ctx, query.OutputRequest{Trace: trace.Path, Pattern: page.Pattern, Page: cursor}); err != nil {
 		page.OutputProblem = err.Error()
 	}
 	if cursor.Cursor != "" {

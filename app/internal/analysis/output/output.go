@@ -22,6 +22,15 @@ type OutputRequest struct {
 
 // List lists the lines that any process wrote to stdout and stderr.
 func List(ctx context.Context, s *analysis.Desk, request OutputRequest) (Output, error) {
+	return list(ctx, s, request, true)
+}
+
+// Read is List without the lines that did the printing, so it needs no replay.
+func Read(ctx context.Context, s *analysis.Desk, request OutputRequest) (Output, error) {
+	return list(ctx, s, request, false)
+}
+
+func list(ctx context.Context, s *analysis.Desk, request OutputRequest, withPrinters bool) (Output, error) {
 	pattern, err := compilePattern(request.Pattern)
 	if err != nil {
 		return Output{}, err
@@ -52,7 +61,7 @@ func List(ctx context.Context, s *analysis.Desk, request OutputRequest) (Output,
 	for i, r := range rows {
 		output.Lines[i] = r.OutputLine
 	}
-	if err == nil && len(rows) > 0 && (progress.Total <= placedLines || pattern.String() != "") {
+	if err == nil && withPrinters && len(rows) > 0 && (progress.Total <= placedLines || pattern.String() != "") {
 		err = output.addPrinters(ctx, s, trace, rows)
 	}
 	return output, session.Cause(ctx, err)
