@@ -37,6 +37,19 @@ func TestAPersonWithNoAgentAsksFromATrace(t *testing.T) {
 		d.see("#answer .suspects li", "orders")
 	})
 
+	step("a comparison is two runs side by side, each with its own moments", func(*testing.T) {
+		d.typeIn("#passing", "right")
+		d.choose("#questions button", "Compare")
+		d.see(".sides", "Failing run", "ship us", "Passing run", "ship US")
+		d.see(".board td:first-child", "if (home)", "home = 0")
+		d.see(".board td:last-child", "if (home)", "home = 1")
+		d.inspect()
+		d.press(d.point(".board td:last-child .event", "o->discount = 10;") + " .spot")
+		d.marked("o->discount = 10;")
+		d.see(".crumb", "ship US")
+		d.see("#answer [aria-current]", "only in the passing run")
+	})
+
 	step("a race is two lanes", func(*testing.T) {
 		d.choose("#questions button", "Find races")
 		d.see(".board thead", "hread 1", "hread 2")

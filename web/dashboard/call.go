@@ -61,12 +61,15 @@ func readCall(row store.AuditRow) call {
 		c.Verb, c.Subject = "Called", row.Tool
 	case c.Subject == "" && strings.HasSuffix(phrase.argument, "trace"):
 		c.Verb = strings.TrimSuffix(c.Verb, " the trace") + " the latest trace"
-	case c.Subject == "" && row.Tool == "why":
-		c.Verb += " the current line"
+	case c.Subject == "" && unnamed[row.Tool] != "":
+		c.Verb += " " + unnamed[row.Tool]
 	case c.Subject != "" && phrase.argument == "count":
 		c.Subject = "×" + c.Subject
 	}
 	c.Subject, c.Result = view.Shorten(c.Subject, maxSubject), resultOf(row, phrase, arguments, reply)
+	if row.Tool == "note" { // its text is its result, and no qualifier
+		delete(arguments, "text")
+	}
 	c.Terms = termsOf(phrase, arguments)
 	if row.Outcome == store.OK && row.Tool != "wait" { // a job's result has a row of its own
 		c.Spot, c.Exhibit = spotIn(row.SessionID, reply), exhibitOf(row)

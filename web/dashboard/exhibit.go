@@ -76,6 +76,7 @@ var exhibits = map[string]func(reply string) exhibit{
 	"output_origin": reading(printedChain),
 	"allocation":    reading(blockLife),
 	"why":           reading(decisionChain),
+	"compare":       reading(comparisonBoards),
 	"races":         reading(raceBoards),
 	"value_history": reading(writeTable),
 	"calls":         reading(hitTable),

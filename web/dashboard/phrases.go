@@ -104,11 +104,14 @@ var phrases = map[string]phrase{
 	"run_cmd":          {"Ran in gdb", "cmd", quotes("", "cmd_result", "")},
 }
 
+// unnamed is what a call is about if its phrase's argument is left out.
+var unnamed = map[string]string{"why": "the current line", "compare": "a passing run"}
+
 // qualifiers are the arguments, of whichever tool, without which its result would be misread.
 var qualifiers = []struct{ argument, words string }{
 	{"condition", "if"}, {"test", "for the test"}, {"pid", "in process"}, {"fork_pid", "at the fork of"},
 	{"thread_id", "in thread"}, {"goroutine_id", "in goroutine"}, {"frame_num", "in frame"}, {"access_type", "on"},
-	{"contains", "containing"}, {"until_failure", "until it fails, with attempts up to"}, {"note_id", "in place of note"}, {"cursor", "after row"},
+	{"text", "for the text"}, {"part", "at"}, {"contains", "containing"}, {"until_failure", "until it fails, with attempts up to"}, {"note_id", "in place of note"}, {"cursor", "after row"},
 }
 
 // switches are the qualifiers that are on or off.

@@ -25,10 +25,11 @@ var questions = map[string]question{
 	"value_history": {"List the writes to", true},
 	"allocation":    {"Follow the heap block of", true},
 	"call_trace":    {"Trace this call", true},
-	"why":           {"Explain the line", true},
+	"why":           {"Explain", true},
 	"calls":         {"List the hits of", false},
 	"output":        {"Read the output", false},
 	"output_origin": {"Trace the origin of the output", false},
+	"compare":       {"Compare with", false},
 	"races":         {"Find races in", false},
 	"record":        {"Record again:", false},
 	"diagnose":      {"Diagnose", false},
@@ -65,6 +66,7 @@ func (p proposal) suggestion(from viewpoint) suggestion {
 	q, offered := questions[p.Tool]
 	if !offered {
 		if v, _ := viewpointIn(form.Get); v.SessionID != "" && v.Moment != "" {
+			v.Call = from.Call
 			s.Label, s.Subject, s.URL = "Open that moment", "", v.URL()
 		}
 		return s
@@ -80,6 +82,9 @@ func (p proposal) suggestion(from viewpoint) suggestion {
 		own := form
 		form = from.Fields()
 		maps.Copy(form, own)
+	}
+	if s.Subject == "" {
+		s.Subject = unnamed[p.Tool]
 	}
 	if !q.local || form.Has("moment") {
 		s.Label, s.Action = q.label, "/ask/"+p.Tool+"?"+form.Encode()
@@ -108,6 +113,7 @@ func followUps(row store.AuditRow, arguments, reply object) (next []suggestion, 
 	if from.SessionID == "" {
 		from, _ = viewpointIn(reply.text)
 	}
+	from.Call = row.ID
 	if cursor := reply["cursor"]; cursor != nil {
 		again := maps.Clone(arguments)
 		again["cursor"] = cursor

@@ -55,6 +55,7 @@ type tracePage struct {
 
 	Reference string // names it to a tool
 	Threaded  bool
+	Others    []traceRow // the newest that it could be compared with
 
 	Pattern, OutputProblem string
 	Output                 query.Output
@@ -92,6 +93,11 @@ func (d *dashboard) showTrace(c echo.Context) error {
 	}
 	page.Reference = referenceTo(trace.Name, trace.Path, trace.ReadOnly)
 	page.Threaded = slices.ContainsFunc(page.Summary.Processes, func(p *traces.Process) bool { return len(p.Threads) > 1 })
+	for _, entry := range d.App.Traces.List() {
+		if entry.State == traces.Complete && entry.Path != trace.Path && len(page.Others) < tracesPerPage {
+			page.Others = append(page.Others, rowOf(entry))
+		}
+	}
 	page.Roots, page.Omitted = processTree(page.Summary, trace.FailedProcess(page.Summary))
 	if page.Sessions, err = d.App.Store.SearchSessions(ctx, store.SessionSearch{TraceID: trace.ID, Limit: sessionsOfTrace}); err != nil {
 		return err

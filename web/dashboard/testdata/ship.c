@@ -10,9 +10,10 @@ struct order {
 };
 
 static int orders;
-static volatile int counted;
+static volatile int has_read, counted;
 
 static void* count_other(void* unused) {
+  while (!has_read) sched_yield();
   orders += 5;
   counted = 1;
   return unused;
@@ -20,8 +21,9 @@ static void* count_other(void* unused) {
 
 static void count(void) {
   pthread_t other;
-  int seen = orders;
   pthread_create(&other, NULL, count_other, NULL);
+  int seen = orders;
+  has_read = 1;
   while (!counted) sched_yield();
   orders = seen + 1;
   pthread_join(other, NULL);
