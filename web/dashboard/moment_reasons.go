@@ -111,9 +111,14 @@ func citedIn(reasons []reason) *link {
 	return nil
 }
 
-// cite says what an answer has at a moment, if anything. Of several links there, the last is the nearest to a cause.
+// cite says what an answer has at a moment, if anything. Of several links there, it takes the nearest to a cause:
+// the last of a chain, and the first of a ranking.
 func (e exhibit) cite(sessionID string, at moment.Moment) []reason {
-	for _, l := range slices.Backward(e.Links) {
+	ranked := slices.Clone(e.Links)
+	if e.Chain {
+		slices.Reverse(ranked)
+	}
+	for _, l := range ranked {
 		if l.sessionID != sessionID || !isAt(l.Moment, at) {
 			continue
 		}
