@@ -76,6 +76,9 @@ func TestWrongResults(t *testing.T) {
 		expect(t, reply, "part", "259", "end.reason", "computed", "end.operands.0.expression", "low", "end.operands.0.value", "3",
 			"end.operands.1.value", "256", "end.operands.1.writer.line", r.line(t, "long high ="))
 		s.computedBy(s.follow(reply.Get("next")), "long low =", "3")
+		s, reply = r.printed(t, "rate 33")
+		expect(t, reply, "end.indexes.0.expression", "band")
+		s.computedBy(s.follow(reply.Get("next")), "int band =", "2")
 	})
 	t.Run("suspects", func(t *testing.T) {
 		s, reply := r.printed(t, "size 4464")
@@ -117,10 +120,11 @@ func TestWrongResults(t *testing.T) {
 
 func TestFormattingIsSeenThrough(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"streams.cc", "format.rs", "format.go"} {
-		t.Run(name, func(t *testing.T) {
+	for _, build := range []string{"streams.cc", "streams.cc -O2", "format.rs", "format.go"} {
+		t.Run(build, func(t *testing.T) {
 			t.Parallel()
-			r := origins(t, name)
+			words := strings.Fields(build)
+			r := origins(t, words[0], words[1:]...)
 			for _, text := range []string{"n= 1236", "text: 1236"} {
 				s, reply := r.printed(t, text)
 				s.computedBy(reply, "x + 2", "1236")

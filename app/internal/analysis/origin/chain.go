@@ -51,6 +51,9 @@ type leg struct {
 	r   *analysis.Probe
 	t   *track.Tracker
 	way *track.Chain
+
+	first     *track.Step // where it began, which need not be a read of the value
+	described map[*track.Hop]description
 }
 
 // pursue follows a value from its first entry to its end. After an interrupt, what was found stands.
@@ -88,11 +91,14 @@ func (c *Chain) run(r *analysis.Probe, e *entry) (next onward, err error) {
 	if err := e.locate(l); err != nil || c.End.Reason != "" {
 		return nil, err
 	}
+	l.first = l.way.Reader
 	l.way.Progress = func(hop *track.Hop) {
 		caller.Progress(r.Ctx, fmt.Sprintf("%d hops back, in %s.", len(c.Hops)+len(l.way.Hops), placeOf(hop.Statement)))
 	}
 	if l.way.Ending == track.Unfinished {
+		l.described, l.t.Leaving = map[*track.Hop]description{}, l.describeNewest
 		err = l.t.Follow(l.way)
+		l.t.Leaving = nil
 	}
 	if err == nil && c.printing.refuses(l.way) {
 		return nil, errFixedText
@@ -112,6 +118,9 @@ func (l *leg) explain(goesOn bool) error {
 		return err
 	}
 	if err := l.showLastHop(); err != nil || goesOn {
+		return err
+	}
+	if err := l.findIndexes(); err != nil {
 		return err
 	}
 	return l.decide()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
 	"github.com/rrscope/rrscope/app/internal/analysis/origin/track"
+	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/x86"
 )
 
@@ -32,14 +33,23 @@ func (l *leg) describeHops() (err error) {
 	for i, hop := range slices.Backward(found) { // going forwards restores the fewest checkpoints
 		if hops[i], deeds[i] = l.sketch(hop); l.isFolded(i) {
 			deeds[i].folded = true
+		} else if known := l.described[hop]; known.isOf(hop) {
+			hops[i], deeds[i] = known.Hop, known.deed
 		} else if l.r.Ctx.Err() == nil && err == nil {
 			hops[i], deeds[i], err = l.describeHop(hop)
 		}
+	}
+	if err == nil && l.r.Ctx.Err() == nil {
+		err = l.printing.note(l)
 	}
 	for i, hop := range found {
 		if hop.Step.At.IsBare() && !deeds[i].folded {
 			break
 		}
+		if hop.Times > 0 {
+			hops[i].Times = hop.Times + 1
+		}
+		deeds[i].Handover, l.Reached = hop.Handover, hop.Step.At
 		hops[i].Value = l.show(hop.To, deeds[i].stored.Sort)
 		if hop.Deed != track.Copied {
 			l.shown, l.size = deeds[i].operand, hop.From.Size
@@ -48,6 +58,31 @@ func (l *leg) describeHops() (err error) {
 			l.source = deeds[i].from.Name
 		}
 		l.Hops, l.deeds = append(l.Hops, hops[i]), append(l.deeds, deeds[i])
+	}
+	return err
+}
+
+// description is a hop in words, as of when its chain had come to some place.
+type description struct {
+	Hop
+	deed
+	from *track.Step
+	at   x86.Location
+}
+
+func (d description) isOf(hop *track.Hop) bool {
+	return d.Moment != "" && d.from == hop.From.Reader && d.at == hop.From.Location && d.Deed == hop.Deed
+}
+
+// describeNewest describes the hop that the replay is at, before a long search takes it away.
+func (l *leg) describeNewest() error {
+	hop := l.way.Oldest()
+	if hop == nil || l.brief || hop.Step.At.IsBare() || hop.From.Reader != l.way.Reader || l.described[hop].isOf(hop) || (hop.Passes() && len(l.way.Hops) > unfoldedHops && l.folds) {
+		return nil
+	}
+	shown, d, err := l.describeHop(hop)
+	if err == nil {
+		l.described[hop] = description{shown, d, hop.From.Reader, hop.From.Location}
 	}
 	return err
 }
@@ -83,12 +118,7 @@ func (l *leg) describeHop(hop *track.Hop) (Hop, deed, error) {
 	if err != nil {
 		return shown, d, err
 	}
-	if hop.Step.At = s.at; hop == l.way.Oldest() {
-		l.Reached = s.at
-	}
-	if shown.Moment = s.Moment; hop.Times > 0 {
-		shown.Times = hop.Times + 1
-	}
+	hop.Step.At, shown.Moment = s.at, s.Moment
 	if d, err = l.deedOf(hop, s); err != nil {
 		return shown, d, err
 	}
@@ -97,11 +127,11 @@ func (l *leg) describeHop(hop *track.Hop) (Hop, deed, error) {
 	} else {
 		shown.Computed = hop.Deed == track.Computed
 	}
-	return shown, d, l.printing.note(l, hop, s)
+	return shown, d, nil
 }
 
 func (l *leg) deedOf(hop *track.Hop, s spot) (d deed, err error) {
-	d = deed{Deed: hop.Deed, Handover: hop.Handover, passes: hop.Passes()}
+	d = deed{Deed: hop.Deed, passes: hop.Passes()}
 	if d.stored, err = l.nameAt(s, hop.To.Location); err != nil || hop.From.Reader == nil {
 		return d, err
 	}
@@ -128,14 +158,29 @@ func (l *leg) deedOf(hop *track.Hop, s spot) (d deed, err error) {
 
 // nameByValue names the only operand of a line, which is in a register, by the only variable on the line that has its value.
 func (l *leg) nameByValue(s spot, operand track.Item) (name, error) {
-	mentions, err := l.r.Mentions(s.frame)
-	mentions = slices.DeleteFunc(mentions, func(m analysis.Mention) bool {
-		return !m.Scalar || m.OptimizedOut || m.Assigned() || operand.Value == nil || (m.Number^operand.Number())&x86.MaskOf(min(m.Size, operand.Size)) != 0
-	})
-	if len(mentions) != 1 {
+	var names []string
+	for _, m := range analysis.Mentioned(s.Source) {
+		if !m.Assigned() && !slices.Contains(names, m.Expression) {
+			names = append(names, m.Expression)
+		}
+	}
+	if len(names) == 0 || operand.Value == nil {
+		return name{}, nil
+	}
+	if _, err := l.r.Select(l.r.Ctx, replay.Selection{Tid: s.at.Tid, Level: s.frame.Level}); err != nil {
 		return name{}, err
 	}
-	return name{Name: mentions[0].Expression}, err
+	values, err := l.r.LocateEach(l.r.Ctx, names)
+	var equal []string
+	for i, v := range values {
+		if v != nil && v.Scalar && !v.OptimizedOut && (v.Number^operand.Number())&x86.MaskOf(min(v.Size, operand.Size)) == 0 {
+			equal = append(equal, names[i])
+		}
+	}
+	if len(equal) != 1 {
+		return name{}, err
+	}
+	return name{Name: equal[0]}, err
 }
 
 // show formats the bytes that a hop wrote.

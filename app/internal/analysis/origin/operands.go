@@ -48,6 +48,28 @@ func (l *leg) describeOperands(hop *track.Hop) ([]Operand, error) {
 	return operands, nil
 }
 
+// findIndexes lists what chose the element that a value was first read from, if the value is as it was put there.
+func (l *leg) findIndexes() error {
+	load := l.way.Held
+	if !isChosen(l.way) || load.Reader == nil || load.Reader == l.first {
+		return nil
+	}
+	hop, err := l.t.Addressing(load)
+	if err != nil {
+		return err
+	}
+	for _, o := range hop.Operands[:min(len(hop.Operands), shownOperands)] {
+		if isPointer := o.Size == 8 && (o.Value == nil || analysis.IsPlausible(o.Number())); isPointer {
+			continue
+		}
+		index, err := l.describeUse(o)
+		if l.End.Indexes = append(l.End.Indexes, index); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (o Operand) rank() int {
 	switch {
 	case o.Writer == nil:

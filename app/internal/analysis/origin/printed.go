@@ -154,7 +154,9 @@ func (o OutputOrigin) opening(found printedFinding, parts []part, request Output
 	if o.Occurrences > 1 {
 		text = fmt.Sprintf("The output has that text %s. This is about number %d; occurrence chooses another. ", times(o.Occurrences), o.Match.Occurrence)
 	}
-	if found.Fixed {
+	if hops := found.Finding.Hops; found.Fixed && (part{text: o.Part}).isNumber() && len(hops) > 0 && !strings.Contains(hops[0].Source, o.Part) {
+		return text + fmt.Sprintf("%q is a constant where it was printed. If an optimising compiler worked it out, a build with -O0 shows how.", o.Part)
+	} else if found.Fixed {
 		return text + fmt.Sprintf("%q is fixed text, with no value in it.", view.Shorten(cmp.Or(request.Part, request.Text), 100))
 	}
 	text += fmt.Sprintf("This follows the %q in %q", view.Shorten(o.Part, 100), view.Shorten(request.Text, 100))

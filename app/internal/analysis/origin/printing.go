@@ -101,8 +101,8 @@ func (p *printing) refuses(way *track.Chain) bool {
 	if p == nil || p.users {
 		return false
 	}
-	p.fixed = len(way.Hops) <= 1 && way.Ending == track.Literal
-	return p.picky && (p.fixed || (len(way.Hops) <= 1 && way.Ending == track.Constant))
+	p.fixed = len(way.Hops) == 1 && way.Ending == track.Literal
+	return p.picky && len(way.Hops) <= 1 && (way.Ending == track.Literal || way.Ending == track.Constant)
 }
 
 // open puts the session at a moment, in the user's frame.
@@ -119,12 +119,13 @@ func (p *printing) open(l *leg, at moment.Moment) error {
 }
 
 // note moves the session to the first hop of the user's own.
-func (p *printing) note(l *leg, hop *track.Hop, s spot) error {
-	if p == nil || p.users || hop != l.way.Hops[max(0, slices.IndexFunc(l.way.Hops, func(h *track.Hop) bool { return h.Users }))] || !hop.Users {
+func (p *printing) note(l *leg) error {
+	at := slices.IndexFunc(l.way.Hops, func(h *track.Hop) bool { return h.Users })
+	if p == nil || p.users || at < 0 {
 		return nil
 	}
 	p.users = true
-	return p.open(l, s.at)
+	return p.open(l, l.way.Hops[at].Step.At)
 }
 
 // finish starts the chain at the user's line, and names the value by what that line printed.

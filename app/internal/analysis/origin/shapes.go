@@ -66,6 +66,7 @@ type ChainEnd struct {
 	Instruction string     `json:"instruction,omitempty"`
 	Inputs      []view.Var `json:"inputs,omitempty" jsonschema:"the variables on the last hop's line, just before it ran"`
 	Operands    []Operand  `json:"operands,omitempty" jsonschema:"what it was computed from, apart from constants, the likeliest first"`
+	Indexes     []Operand  `json:"indexes,omitempty" jsonschema:"what chose the array element that the value was first read from"`
 	Decisions   []Decision `json:"decisions,omitempty" jsonschema:"the branch that chose the value, then the one that chose that branch's operand, and so on"`
 }
 

@@ -17,7 +17,8 @@ func (f finding) word(sessionID, opening, verb string) Origin {
 	for _, s := range o.Suspects[:min(len(o.Suspects), 2)] {
 		sentences = append(sentences, fmt.Sprintf("Suspect %s: %s", analysis.Quote(s.Site), s.Description))
 	}
-	sentences = append(sentences, o.route(verb), o.End.Description, o.End.operandsSentence())
+	sentences = append(sentences, o.route(verb), o.End.Description, operandsSentence("Its operands: ", o.End.Operands),
+		operandsSentence("The index of its element: ", o.End.Indexes))
 	for _, d := range o.End.Decisions {
 		sentences = append(sentences, d.sentence())
 	}
@@ -68,9 +69,9 @@ func (o Operand) label() string {
 	return o.Expression
 }
 
-func (e ChainEnd) operandsSentence() string {
+func operandsSentence(start string, operands []Operand) string {
 	var parts []string
-	for _, o := range e.Operands[:min(len(e.Operands), 4)] {
+	for _, o := range operands[:min(len(operands), 4)] {
 		part := fmt.Sprintf("%s was %s", o.label(), view.Shorten(o.Value, 60))
 		if o.Writer != nil {
 			part += ", from " + o.Writer.Place.String()
@@ -80,7 +81,7 @@ func (e ChainEnd) operandsSentence() string {
 	if len(parts) == 0 {
 		return ""
 	}
-	return "Its operands: " + strings.Join(parts, "; ") + "."
+	return start + strings.Join(parts, "; ") + "."
 }
 
 func (d Decision) sentence() string {
@@ -108,6 +109,9 @@ func (f finding) calls(sessionID string) (calls []view.Call) {
 			calls = append(calls, *call)
 			break
 		}
+	}
+	for _, o := range f.End.Indexes {
+		calls = append(calls, o.call("value_origin", sessionID, fmt.Sprintf("To find why %s, which chose the element, was %s.", o.label(), view.Shorten(o.Value, 60))))
 	}
 	for _, o := range f.End.Operands {
 		if o.Previous && o.Writer != nil {

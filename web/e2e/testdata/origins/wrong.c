@@ -51,6 +51,9 @@ static void combine(int argc) {
   long low = argc + 2;
   long word = high | low;
   printf("word %ld, of %d\n", word, 2);
+  int rates[] = {11, 22, 33};
+  int band = argc + 1;
+  printf("rate %d\n", rates[band]);
 }
 
 static void narrow(int argc) {

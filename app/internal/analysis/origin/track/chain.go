@@ -356,14 +356,19 @@ func (t *Tracker) passSource(c *Chain, hop *Hop, source x86.Source) error {
 	kind, err := t.kindOfLoad(c.Use, step.owner)
 	if load := c.Use; kind != lookup && err == nil {
 		var indexed bool
-		if indexed, err = t.isIndexed(load, step.owner); indexed {
+		if indexed, err = t.isIndexed(load); indexed {
 			hop.indexed = &load
 		}
 	}
 	if kind != lookup || err != nil {
 		return err
 	}
-	return t.passLookup(c, hop, c.Use)
+	indexed := hop.indexed
+	if err := t.passLookup(c, hop, c.Use); err != nil || c.Ending != Literal || indexed == nil {
+		return err
+	}
+	c.Ending = Unfinished
+	return t.passLookup(c, hop, *indexed)
 }
 
 // passLookup goes on with what chose the place of a load.
@@ -394,7 +399,7 @@ func (t *Tracker) passComputation(c *Chain, hop *Hop, deed Deed, start func(*sli
 		}
 		return nil
 	}
-	hop.Deed, c.Chose = max(hop.Deed, deed), nil
+	hop.Deed, c.Chose, c.Held = max(hop.Deed, deed), nil, Use{}
 	chosen, err := c.choose(hop)
 	if chosen < 0 || err != nil {
 		c.Ending = Several

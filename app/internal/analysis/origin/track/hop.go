@@ -44,7 +44,7 @@ type Hop struct {
 	Doubts
 
 	seen    map[uint64]*Step
-	indexed *Use // the last load from an array by a library, since the value was computed
+	indexed *Use // the last load from an array, since the value was computed
 	bitwise bool // it computed only by masks and shifts
 }
 

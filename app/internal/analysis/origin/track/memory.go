@@ -56,6 +56,12 @@ func (t *Tracker) LastWrite(item Item, before *Step) (*Write, error) {
 	record, known := t.writes[key]
 	if !known {
 		var err error
+		if t.Leaving != nil {
+			err = t.Leaving()
+		}
+		if err != nil {
+			return nil, err
+		}
 		if record, err = timeline.LastWrite(t, key.Range, key.before); err != nil {
 			return nil, err
 		}

@@ -28,7 +28,7 @@ type Operand struct {
 	Floating bool
 
 	writer  *Step // of a register
-	indexed *Use  // the load of it from an array, by a library
+	indexed *Use  // the load of it from an array
 }
 
 // slice finds the operands of one execution of a statement, by following each input back until it leaves the statement.
@@ -54,6 +54,16 @@ func (t *Tracker) Operands(step *Step, item Item) (*Hop, error) {
 	}
 	hop := newHop(step, owner, item)
 	return hop, t.findOperands(hop, func(s *slice) error { return s.computed(step, item) })
+}
+
+// Addressing returns what the user's code worked out the address of a load from.
+func (t *Tracker) Addressing(load Use) (*Hop, error) {
+	owner, err := t.OwnerOf(load.Reader)
+	if err != nil {
+		return nil, err
+	}
+	hop := newHop(load.Reader, owner, Item{})
+	return hop, t.findOperands(hop, func(s *slice) error { return s.lookedUp(load, owner) })
 }
 
 func (t *Tracker) findOperands(hop *Hop, start func(*slice) error) error {
@@ -116,6 +126,8 @@ func (s *slice) resolveMemory(o Operand) error {
 	switch kind, err := s.kindOfLoad(o.Use, reader); {
 	case err != nil:
 		return err
+	case kind == lookup && o.indexed != nil:
+		return s.lookedUp(*o.indexed, o.indexed.Reader.owner)
 	case kind == lookup:
 		return s.lookedUp(o.Use, reader)
 	case kind == libraryState:
@@ -125,7 +137,7 @@ func (s *slice) resolveMemory(o Operand) error {
 	if o.Variable.Reader == nil && !reader.InLibrary() {
 		o.Variable = o.Use
 	}
-	if indexed, err := s.isIndexed(o.Use, reader); err != nil {
+	if indexed, err := s.isIndexed(o.Use); err != nil {
 		return err
 	} else if load := o.Use; indexed {
 		o.indexed = &load
@@ -252,9 +264,9 @@ func (t *Tracker) kindOfLoad(load Use, reader *Owner) (loadKind, error) {
 	return ordinary, err
 }
 
-// isIndexed reports whether a library takes one byte of an array. If that leads to a constant, the array is a table that the call built.
-func (t *Tracker) isIndexed(load Use, reader *Owner) (bool, error) {
-	if !reader.InLibrary() || load.Size != 1 {
+// isIndexed reports whether a load takes one byte of an array. If the same statement filled that with constants, it is a table.
+func (t *Tracker) isIndexed(load Use) (bool, error) {
+	if load.Size != 1 {
 		return false, nil
 	}
 	in, err := t.Instruction(load.Reader.At)

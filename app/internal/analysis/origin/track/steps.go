@@ -63,6 +63,8 @@ type Tracker struct {
 	Program
 	// Threaded says that the process has several threads, so that an update can be lost.
 	Threaded bool
+	// Leaving, if set, is called before a search that may take the replay far back.
+	Leaving func() error
 
 	log   *log
 	steps int
@@ -89,8 +91,13 @@ func (t *Tracker) Anchor(at moment.Moment) (*Step, error) {
 	if step := t.known[at]; step != nil {
 		return step, nil
 	}
-	step, err := &Step{Kind: timeline.Step}, t.Seek(at)
-	if err == nil {
+	step := &Step{At: at, Kind: timeline.Step}
+	return step, t.anchor(step)
+}
+
+func (t *Tracker) anchor(step *Step) (err error) {
+	at := step.At
+	if err = t.Seek(at); err == nil {
 		step.Regs, err = t.Registers()
 	}
 	if err == nil {
@@ -99,14 +106,26 @@ func (t *Tracker) Anchor(at moment.Moment) (*Step, error) {
 	if err == nil {
 		t.known[at] = step
 	}
-	return step, err
+	return err
 }
 
 // StepAt is Anchor for an instruction that ran, with all the state that it used and the flags that it left.
 func (t *Tracker) StepAt(at moment.Moment) (*Step, error) {
-	step, err := t.Anchor(at)
-	if err != nil || step.after != nil {
-		return step, err
+	step := t.known[at]
+	if step == nil {
+		step = &Step{At: at, Kind: timeline.Step}
+		// Logging the steps before it ends just there, which spares a replay of its stretch.
+		if at.IsBare() {
+			if _, err := t.previous(step); err != nil {
+				return nil, err
+			}
+		}
+		if err := t.anchor(step); err != nil {
+			return nil, err
+		}
+	}
+	if step.after != nil {
+		return step, nil
 	}
 	in, err := t.Instruction(step.At)
 	if err != nil || (!in.NeedsFSBase() && in.Tests == 0 && in.Changes == 0) {
@@ -145,7 +164,7 @@ func (t *Tracker) openLog(from *Step) {
 	l.next, l.stop = iter.Pull(func(yield func(*Step) bool) {
 		var wrote []timeline.Range
 		repeats := from.IsEvent()
-		l.err = t.Backward(timeline.Query{Watch: timeline.Steps, Until: from.At}, func(r *timeline.Record) error {
+		l.err = t.backByWindows(from.At, func(r *timeline.Record) error {
 			if r.Kind == timeline.Write {
 				wrote = append(wrote, r.Range)
 				return nil
@@ -163,6 +182,25 @@ func (t *Tracker) openLog(from *Step) {
 		})
 	})
 	t.log = l
+}
+
+// backByWindows visits the steps before a moment. It logs few at first, since few are usually needed.
+func (t *Tracker) backByWindows(until moment.Moment, visit timeline.Visitor) (err error) {
+	const firstWindow, growth = 400, 12 // in ticks of the clock
+	done := false
+	for window := uint64(firstWindow); err == nil && !done; window *= growth {
+		var from moment.Moment
+		if done = until.Clock <= window; !done {
+			from.Clock = until.Clock - window
+		}
+		err = t.Backward(timeline.Query{Watch: timeline.Steps, From: from, Until: until}, func(r *timeline.Record) error {
+			stop := visit(r)
+			done = done || stop != nil
+			return stop
+		})
+		until = from
+	}
+	return err
 }
 
 // isLogged reports whether the step before one can be had without starting a search.

@@ -34,6 +34,8 @@ GENERAL_REGISTERS = (
 
 # How far up the stack to look for the user's own code.
 USER_SEARCH = 100
+# How far back in the line table to look for a line of a function's own.
+ROWS_SEARCHED = 20
 
 
 class Frame(TypedDict):
@@ -77,8 +79,23 @@ def library_at(address: int) -> str:
     return re.sub(r"^mmap_[a-z]+_\d+_", "", os.path.basename(gdb.solib_name(address) or ""))
 
 
+def own_place(frame: gdb.Frame) -> gdb.Symtab_and_line:
+    """Optimised C++ can leave an instruction of the user's function on a line of a library's header, with no inlined call to show for it."""
+    place, function = frame.find_sal(), frame.function()
+    if not (place.symtab and function and function.line and frame.type() == gdb.NORMAL_FRAME and frame.language() == "c++"):
+        return place
+    if is_user_file(place.symtab.fullname(), "") or not is_user_file(function.symtab.fullname(), ""):
+        return place
+    row = place
+    for _ in range(ROWS_SEARCHED):
+        row = gdb.find_pc_line(row.pc - 1) if row.pc else row
+        if row.symtab and row.symtab.fullname() == function.symtab.fullname():
+            return row
+    return place
+
+
 def describe(frame: gdb.Frame) -> Frame:
-    place = frame.find_sal()
+    place = own_place(frame)
     file = os.path.normpath(place.symtab.fullname()) if place.symtab else ""
     library = library_at(frame.pc())
     return Frame(

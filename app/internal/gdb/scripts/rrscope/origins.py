@@ -45,7 +45,7 @@ def statements(address: int) -> list[Run]:
         end = place.last + 1 if place.symtab and place.last else at + 1
         run = Run(start=at, end=end, function="", file="", line=0)
         for link in routines.links_at(at) if place.symtab else ():
-            if routines.is_user(path := routines.path_of(link.symtab), library):
+            if link.line and routines.is_user(path := routines.path_of(link.symtab), library):
                 run.update({"function": routines.name_of(link.block), "file": path, "line": link.line})
                 break
         runs.append(run)
