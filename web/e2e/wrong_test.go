@@ -3,6 +3,7 @@ package e2e
 import (
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/rrscope/rrscope/web/webtest"
@@ -108,6 +109,17 @@ func TestWrongResults(t *testing.T) {
 		_, reply = r.printed(t, "far 34", args{"depth": 5})
 		expect(t, reply, "end.reason", "depth", "hops.4.value", "34")
 		expect(t, s.follow(reply.Get("next")), "hops.-1.line", r.line(t, "relay(34"))
+	})
+	t.Run("an interrupt leaves the chain so far", func(t *testing.T) {
+		s, _ := r.printed(t, "farthest", args{"depth": 1})
+		var once sync.Once
+		reply, err := shared.Once(t.Context(), "value_origin", args{"session_id": s.id, "expression": "farthest", "depth": 2000}, func(message string) {
+			if strings.Contains(message, "relay") {
+				once.Do(func() { go shared.Try(t.Context(), "interrupt", args{"session_id": s.id}) }) //nolint:errcheck // the reply shows it
+			}
+		})
+		equal(t, err, nil)
+		expect(t, reply, "end.reason", "interrupted", "hops.0.line", r.line(t, "int farthest ="))
 	})
 	t.Run("output and diagnose lead there", func(t *testing.T) {
 		line := shared.Call(t, "output", args{"trace": r.trace, "pattern": "n=9"}).Get("lines.0")

@@ -139,6 +139,8 @@ static void travel(void) {
   printf("count %d\n", count);
   printf("near %d\n", relay(33, 3));
   printf("far %d\n", relay(34, 12));
+  int farthest = relay(35, 600);
+  printf("farthest %d\n", farthest);
   double ratio = count / 8000.0;
   char label[] = "Größe";
   printf("ratio %.3f in \033[1m%s\033[0m\r\n", ratio, label);

@@ -142,7 +142,9 @@ func (t *Tracker) checkLife(c *Chain, w *Write) error {
 
 // checkPointer looks at whether the pointer through which a chain's value was read led to a returned frame or a freed block.
 func (t *Tracker) checkPointer(c *Chain, pointer Use, w *Write) (err error) {
-	if c.pointers++; IsOnStack(c.Start, c.Reader) {
+	if !t.HasLog() {
+		return nil
+	} else if c.pointers++; IsOnStack(c.Start, c.Reader) {
 		if c.Escape, err = t.escapeOf(pointer, c.Start); c.Escape != nil {
 			c.Ending = Dangling
 		}
@@ -226,7 +228,7 @@ func (t *Tracker) checkInitialized(c *Chain, w *Write) error {
 	case w == nil || w.Kind == timeline.Mapped:
 	case w.At.Tid != c.Reader.At.Tid || w.IsEvent() || (w.record == nil && !w.returned):
 		return nil
-	case w.record != nil:
+	case w.record != nil && t.HasLog():
 		if exit, err := t.exitAbove(c.Start, w.Step, c.Reader); exit == nil || err != nil {
 			return err
 		}
@@ -235,8 +237,12 @@ func (t *Tracker) checkInitialized(c *Chain, w *Write) error {
 	if err != nil || frame.Slot == 0 {
 		return err
 	}
-	call, err := timeline.LastWrite(t, timeline.Bytes(frame.Slot, 8), c.Reader.At)
-	if call != nil && call.Kind == timeline.Write && (w == nil || w.At.Before(call.At)) {
+	since := timeline.Query{Watch: timeline.Writes, Ranges: []timeline.Range{timeline.Bytes(frame.Slot, 8)}, Until: c.Reader.At}
+	if w != nil {
+		since.From = w.At
+	}
+	call, err := timeline.Last(t, since, nil)
+	if call != nil && call.Kind == timeline.Write {
 		c.Ending, c.Frame = Uninitialized, frame
 	}
 	return err

@@ -7,13 +7,6 @@ import (
 	"github.com/rrscope/rrscope/app/x86"
 )
 
-const (
-	// nearSteps is how far the log is read for a write, before a search of its own is the cheaper.
-	nearSteps = 1000
-	// callSteps is how much further it is read within one library call.
-	callSteps = 40_000
-)
-
 // Write is the last write to some of an item's bytes.
 type Write struct {
 	*Step
@@ -84,8 +77,8 @@ func (t *Tracker) writeOf(record *timeline.Record, l x86.Location) (w *Write, er
 
 // nearWrite looks for a write in the steps just before one, and if asked through the library call that it is in.
 func (t *Tracker) nearWrite(l x86.Location, before *Step, throughCall bool) (*Write, error) {
-	bytes, returned, spare := timeline.Bytes(l.Start, l.Size), false, callSteps
-	for step, left := before, nearSteps; left > 0; left-- {
+	bytes, returned, spare := timeline.Bytes(l.Start, l.Size), false, t.reach.call
+	for step, left := before, t.reach.near; left > 0; left-- {
 		var err error
 		if step, err = t.previous(step); step == nil || err != nil {
 			return nil, err

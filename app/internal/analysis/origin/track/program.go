@@ -15,6 +15,7 @@ import (
 // Program is a timeline, and what symbols and the trace's events say about it. Any method may move the replay.
 type Program interface {
 	timeline.Timeline
+	HasLog() bool
 	// Instruction decodes the one that runs at a moment.
 	Instruction(at moment.Moment) (x86.Instruction, error)
 	// Function returns the code of the function that runs at a moment, its entry first, or none.

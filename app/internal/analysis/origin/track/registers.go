@@ -25,7 +25,7 @@ func (t *Tracker) lastRegisterWrite(item Item, before *Step) (*Write, error) {
 	s := &registerSearch{Tracker: t, item: item, later: before}
 	for step, passed := before, 0; ; passed++ {
 		leapt, err := false, error(nil)
-		if passed >= nearSteps && !s.saved && (step == s.later || passed == nearSteps) {
+		if passed >= t.reach.near && !s.saved && (step == s.later || passed == t.reach.near) {
 			var landing *Step
 			if landing, leapt, err = s.leap(); leapt {
 				step, passed = landing, 0

@@ -10,10 +10,17 @@ import (
 	"github.com/rrscope/rrscope/app/x86"
 )
 
-// maxSteps bounds the steps that one tracker holds, at about 300 bytes each.
-const maxSteps = 200_000
+// reach is how many steps are looked at.
+type reach struct {
+	near  int // for a write, before a search of its own is the cheaper
+	call  int // beyond those, within one library call
+	total int // by one tracker, which holds each in about 300 bytes
+}
 
-// errTooFar ends a search that has used them up.
+// A step by traps takes a thousand times as long as one from the log.
+var byLog, byTraps = reach{1000, 40_000, 200_000}, reach{24, 2000, 20_000}
+
+// errTooFar ends a search that has used up the total.
 var errTooFar = errors.New("too many steps")
 
 // IgnoreTooFar suits a caller of LastWrite for whom a write that is too far back is as none.
@@ -66,6 +73,7 @@ type Tracker struct {
 	// Leaving, if set, is called before a search that may take the replay far back.
 	Leaving func() error
 
+	reach reach
 	log   *log
 	steps int
 	// known holds the steps that searches have begun from, so that following one value again costs nothing.
@@ -75,7 +83,11 @@ type Tracker struct {
 
 // New returns a tracker.
 func New(program Program) *Tracker {
-	return &Tracker{Program: program, known: map[moment.Moment]*Step{}, writes: map[writeKey]*timeline.Record{}}
+	t := &Tracker{Program: program, reach: byLog, known: map[moment.Moment]*Step{}, writes: map[writeKey]*timeline.Record{}}
+	if !program.HasLog() {
+		t.reach = byTraps
+	}
+	return t
 }
 
 // Close ends the search that the tracker has under way.
@@ -211,7 +223,7 @@ func (t *Tracker) isLogged(step *Step) bool {
 // previous returns the step before one, in any thread, or nil at the start.
 func (t *Tracker) previous(step *Step) (*Step, error) {
 	if step.before == nil {
-		if t.steps++; t.steps > maxSteps {
+		if t.steps++; t.steps > t.reach.total {
 			return nil, errTooFar
 		} else if !t.isLogged(step) {
 			t.openLog(step)
