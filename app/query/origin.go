@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 
+	"github.com/rrscope/rrscope/app/internal/analysis/compare"
 	"github.com/rrscope/rrscope/app/internal/analysis/origin"
 )
 
@@ -25,7 +26,16 @@ type (
 
 // OutputOrigin follows some text back from the output to the value that was printed, and on to where that was made.
 func (s *Service) OutputOrigin(ctx context.Context, request OutputOriginRequest) (OutputOrigin, error) {
-	return origin.FindPrinted(ctx, s.desk, request)
+	return origin.FindPrinted(ctx, s.desk, s.contrast, request)
+}
+
+// contrast joins two analyses, of which compare already depends on origin.
+func (s *Service) contrast(ctx context.Context, trace, passing, text string) (suspects []Suspect, err error) {
+	ranked, err := compare.Suspects(ctx, s.desk, compare.Request{Trace: trace, Passing: passing, Text: text})
+	for _, line := range ranked {
+		suspects = append(suspects, origin.Differs(origin.Event{Site: line.Site, Moment: line.Moment}, line.Signs))
+	}
+	return suspects, err
 }
 
 // Origin follows a value back to where it was made.

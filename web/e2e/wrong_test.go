@@ -176,3 +176,14 @@ func TestOriginOfBadPointersInOptimisedCode(t *testing.T) {
 	s, diagnosis = origins(t, "wipe.c").diagnose(t)
 	expect(t, s.follow(diagnosis.Get("next")), "hops.0.via", "memset")
 }
+
+func TestARunThatWentRightRanksTheSuspects(t *testing.T) {
+	t.Parallel()
+	r := origins(t, "grade.c")
+	program := strings.TrimSuffix(r.source, ".c")
+	r.trace = shared.Call(t, "record", args{"command": []string{program, "at", "the", "limit"}}).Str("trace")
+	s, reply := r.printed(t, "points 16")
+	expect(t, reply, "suspects.0.kind", "differs", "suspects.0.line", s.line(t, "// should be >="), "alternatives.0.tool", "compare")
+	s.cites(reply, "// should be >=")
+	contains(t, shared.CallErr(t, "output_origin", args{"trace": r.trace, "text": "points 16", "passing": "no such trace"}), "no such trace")
+}

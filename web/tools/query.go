@@ -14,7 +14,7 @@ func queryTools(a *app.App) []Tool {
 		declare(About{Name: "output_origin", Core: true, Description: "Start here when nothing crashed but the output is wrong. Give the wrong text as " +
 			"it was printed. Follows it back through buffers and formatting (printf, iostreams, Rust's and Go's fmt) to the program's own value, " +
 			"opens a session on the line that printed it, and goes on as value_origin does. For fixed text it gives the branch that led to printing it. " +
-			"Then make the call in `next`."}, q.OutputOrigin),
+			"If a run of the program that went right has been recorded, `suspects` ranks the lines by how the two differ. Then make the call in `next`."}, q.OutputOrigin),
 		declare(About{Name: "value_origin", Core: true, ReadOnly: true, Description: "Find where a wrong value came from. Follows it backwards " +
 			"through assignments, calls, copies and arithmetic with constants, across threads, forks, shared memory, pipes, sockets and files. " +
 			"Read `suspects` first: a lossy conversion, an overflow, a lost update, a dangling pointer or a value never initialised. " +

@@ -31,6 +31,8 @@ type OriginRequest struct {
 type finding struct {
 	Origin
 	Resume *Question // where a chain that was cut short goes on
+
+	comparison *view.Call // with a run that went right, which depends on what the library holds today
 }
 
 // Find follows a value back to where it was made.

@@ -29,6 +29,7 @@ type OutputRequest struct {
 	Text       string `json:"text" jsonschema:"The wrong output as it was printed, such as total=41. It is no pattern. A line or a piece of one is enough."`
 	Part       string `json:"part,omitempty" jsonschema:"The number or word in the text that is wrong. Default: the last number that is not fixed text, or else the last such word."`
 	Occurrence int    `json:"occurrence,omitempty" jsonschema:"Which one, if the text was printed more than once: 1 for the first, -1 for the last. Default: the first."`
+	Passing    string `json:"passing,omitempty" jsonschema:"A trace of the same program that went right, to rank the suspects by. Default: the tests that passed, or the newest such trace that did not print the text."`
 	Depth      int    `json:"depth,omitempty" min:"0" jsonschema:"As for value_origin."`
 	view.Page
 }
@@ -42,7 +43,7 @@ type printedFinding struct {
 }
 
 // FindPrinted follows some text back from the output to the value that was printed, and on to where that was made.
-func FindPrinted(ctx context.Context, s *analysis.Desk, request OutputRequest) (result OutputOrigin, err error) {
+func FindPrinted(ctx context.Context, s *analysis.Desk, rank Contraster, request OutputRequest) (result OutputOrigin, err error) {
 	if request.Text = strings.TrimSpace(request.Text); patternOf(request.Text) == "" {
 		return result, fault.New(fault.Invalid, "The text is empty.").Then("Copy the wrong line, or a piece of it, from output.")
 	} else if len(request.Text) > longestText {
@@ -52,11 +53,11 @@ func FindPrinted(ctx context.Context, s *analysis.Desk, request OutputRequest) (
 	if err != nil {
 		return result, err
 	}
-	result, err = findPrinted(ctx, s, trace, request)
+	result, err = findPrinted(ctx, s, rank, trace, request)
 	return result, session.Cause(ctx, err)
 }
 
-func findPrinted(ctx context.Context, s *analysis.Desk, trace *traces.Trace, request OutputRequest) (result OutputOrigin, err error) {
+func findPrinted(ctx context.Context, s *analysis.Desk, rank Contraster, trace *traces.Trace, request OutputRequest) (result OutputOrigin, err error) {
 	matches, err := findMatches(ctx, s, trace, request.Text)
 	if err != nil {
 		return result, err
@@ -75,6 +76,12 @@ func findPrinted(ctx context.Context, s *analysis.Desk, trace *traces.Trace, req
 	})
 	if err != nil {
 		return result, err
+	}
+	if ctx.Err() == nil {
+		contrast, err := contrastOf(ctx, s, rank, trace, chosen, strings.TrimSpace(request.Passing))
+		if contrast.addTo(&found.Finding); err != nil && ctx.Err() == nil {
+			return result, err
+		}
 	}
 	result = OutputOrigin{Trace: trace.Name, Match: chosen.Match, Part: found.Part, Occurrences: len(matches)}
 	for _, m := range matches {
@@ -157,9 +164,9 @@ func (o OutputOrigin) opening(found printedFinding, parts []part, request Output
 	if hops := found.Finding.Hops; found.Fixed && (part{text: o.Part}).isNumber() && len(hops) > 0 && !strings.Contains(hops[0].Source, o.Part) {
 		return text + fmt.Sprintf("%q is a constant where it was printed. If an optimising compiler worked it out, a build with -O0 shows how.", o.Part)
 	} else if found.Fixed {
-		return text + fmt.Sprintf("%q is fixed text, with no value in it.", view.Shorten(cmp.Or(request.Part, request.Text), 100))
+		return text + "That is fixed text, with no value in it."
 	}
-	text += fmt.Sprintf("This follows the %q in %q", view.Shorten(o.Part, 100), view.Shorten(request.Text, 100))
+	text += fmt.Sprintf("This follows the %q in the text", view.Shorten(o.Part, 100))
 	if request.Part == "" && slices.ContainsFunc(parts, func(p part) bool { return p.isNumber() && p.text != o.Part }) {
 		text += "; part chooses another"
 	}

@@ -25,7 +25,7 @@ type Hop struct {
 type Event struct {
 	view.Site
 	Via      string `json:"via,omitempty"`
-	ThreadID int    `json:"thread_id"`
+	ThreadID int    `json:"thread_id,omitempty"`
 	Moment   string `json:"moment"`
 }
 
@@ -54,7 +54,7 @@ type Decision struct {
 
 // Suspect is a sign of a fault on a value's way.
 type Suspect struct {
-	Kind string `json:"kind" jsonschema:"narrowed, overflow, lost-update, returned-frame, freed or uninitialized"`
+	Kind string `json:"kind" jsonschema:"narrowed, overflow, lost-update, returned-frame, freed, uninitialized, or differs from a run that went right"`
 	Event
 	Description string `json:"description"`
 }

@@ -13,10 +13,7 @@ import (
 // word adds the summary and the next calls. The verb says what the first hop did.
 func (f finding) word(sessionID, opening, verb string) Origin {
 	o := f.Origin
-	sentences := []string{opening}
-	for _, s := range o.Suspects[:min(len(o.Suspects), 2)] {
-		sentences = append(sentences, fmt.Sprintf("Suspect %s: %s", analysis.Quote(s.Site), s.Description))
-	}
+	sentences := append([]string{opening}, suspectSentences(o.Suspects)...)
 	sentences = append(sentences, o.route(verb), o.End.Description, operandsSentence("Its operands: ", o.End.Operands),
 		operandsSentence("The index of its element: ", o.End.Indexes))
 	for _, d := range o.End.Decisions {
@@ -102,7 +99,14 @@ func (q Question) call(tool, sessionID, why string) view.Call {
 // calls returns those that may bring the cause nearer, the likeliest first.
 func (f finding) calls(sessionID string) (calls []view.Call) {
 	for _, s := range f.Suspects[:min(len(f.Suspects), 1)] {
-		calls = append(calls, Question{Moment: s.Moment}.call("goto", sessionID, "To see the stack and variables at the suspect line."))
+		if s.Kind == differs {
+			calls = append(calls, Question{Moment: s.Moment}.call("call_trace", sessionID, "To see what the suspect call did, line by line."))
+		} else {
+			calls = append(calls, Question{Moment: s.Moment}.call("goto", sessionID, "To see the stack and variables at the suspect line."))
+		}
+	}
+	if f.comparison != nil {
+		calls = append(calls, *f.comparison)
 	}
 	for _, d := range slices.Backward(f.End.Decisions) {
 		if call := d.Origin(sessionID); call != nil {
