@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"slices"
 
 	"github.com/rrscope/rrscope/app/internal/analysis/compare"
 	"github.com/rrscope/rrscope/app/internal/analysis/origin"
@@ -32,6 +33,9 @@ func (s *Service) OutputOrigin(ctx context.Context, request OutputOriginRequest)
 // contrast joins two analyses, of which compare already depends on origin.
 func (s *Service) contrast(ctx context.Context, trace, passing, text string) (suspects []Suspect, err error) {
 	ranked, err := compare.Suspects(ctx, s.desk, compare.Request{Trace: trace, Passing: passing, Text: text})
+	if !slices.ContainsFunc(ranked, func(line compare.Suspect) bool { return len(line.Signs) > 0 }) {
+		return nil, err // they are only the nearest lines, which the chain tells better
+	}
 	for _, line := range ranked {
 		suspects = append(suspects, origin.Differs(origin.Event{Site: line.Site, Moment: line.Moment}, line.Signs))
 	}

@@ -3,7 +3,7 @@
 
 static int points(int score) {
   int weight = 1;
-  if (score > 40) {  // should be >=
+  if (score >= 40) {  // should be >
     weight = 2;
   }
   return weight * (score / 2 - 4);
