@@ -1,7 +1,6 @@
 // Ways to lose a count. The argument picks one.
 #include <assert.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -64,14 +63,14 @@ static void both(void *(*first)(void *), void *(*second)(void *)) {
 }
 
 int main(int argc, char **argv) {
-  if (argc > 2) turns = atol(argv[2]);
-  if (!strcmp(argv[1], "narrow")) {
+  const char *mode = argc > 1 ? argv[1] : "stale";
+  if (!strcmp(mode, "narrow")) {
     both(worker, health);
     assert(st.requests == 2 * turns);
-  } else if (!strcmp(argv[1], "tight")) {
+  } else if (!strcmp(mode, "tight")) {
     both(spins, spins);
     assert(counter == 6000000);
-  } else if (!strcmp(argv[1], "stale")) {
+  } else if (!strcmp(mode, "stale")) {
     both(dawdles, dawdles);
     long total = counter * 2;
     assert(total == 20);
