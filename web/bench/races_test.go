@@ -27,7 +27,11 @@ func (s *service) compileOnHost(source string, flags ...string) (program string,
 	if filepath.Ext(source) == ".c" {
 		command = []string{"gcc"}
 	}
-	command = slices.Concat(command, []string{"-g", "-pthread", must(filepath.Abs(source)), "-o", program, "-lm"}, flags)
+	copied := filepath.Join(filepath.Dir(program), filepath.Base(source)) // a trace keeps only the sources that its sandbox sees
+	if err := os.WriteFile(copied, must(os.ReadFile(source)), 0o644); err != nil {
+		return "", err
+	}
+	command = slices.Concat(command, []string{"-g", "-pthread", "-iquote", filepath.Dir(source), copied, "-o", program, "-lm"}, flags)
 	return program, exec.Command(command[0], command[1:]...).Run()
 }
 

@@ -73,10 +73,11 @@ func TestRacesInRust(t *testing.T) {
 
 func TestLostUpdatesInGo(t *testing.T) {
 	t.Parallel()
-	s, reply, races := buildRaces(t, "counts.go", "-race=false").record(t, "").races(t)
-	equal(t, len(races), 1)
-	race, late := races[0], s.line(t, "// too late")
-	expect(t, race, "variable", "careless", "lost", true, "stale_read.line", s.line(t, "// too early"), "first.line", late, "second.line", late,
+	s, d := buildRaces(t, "counts.go", "-race=false").record(t, "").diagnose(t)
+	reply := s.follow(d.Get("next"))
+	expect(t, reply, "total", 1)
+	race, late := reply.Get("races.0"), s.line(t, "// too late")
+	expect(t, race, "variable", "careless", "lost", true, "failure_depends", true, "stale_read.line", s.line(t, "// too early"), "first.line", late, "second.line", late,
 		"stale_read.goroutine_id", race.Int("second.goroutine_id"))
 	equal(t, race.Int("first.goroutine_id") == race.Int("second.goroutine_id"), false)
 	contains(t, reply.Str("not_checked.0"), "go test -race")
@@ -107,8 +108,25 @@ func TestCatchingAndNamingARace(t *testing.T) {
 	})
 	t.Run("stale", func(t *testing.T) {
 		t.Parallel()
-		s, reply, _ := program.record(t, "stale").races(t)
-		expect(t, reply, "total", 4, "races.1.stale_read.line", s.line(t, "// too early"), "races.1.second.line", s.line(t, "// too late"))
+		s, d := program.record(t, "stale").diagnose(t)
+		expect(t, d, "next.tool", "races", "alternatives.0.arguments.expression", "total")
+		reply := s.follow(d.Get("next"))
+		expect(t, reply, "total", 4, "session_id", s.id, "next.tool", "goto",
+			"races.0.stale_read.line", s.line(t, "// too early"), "races.0.second.line", s.line(t, "// too late"), "races.0.second.locks.0", "st.mu",
+			"races.0.failure_depends", true, "races.1.variable", "counter", "races.1.failure_depends", true,
+			"races.2.variable", "last_id", "races.2.lost", true, "races.2.failure_depends", false)
+	})
+	t.Run("no race", func(t *testing.T) {
+		t.Parallel()
+		s, d := program.record(t, "locked").diagnose(t)
+		reply := s.follow(d.Get("next"))
+		expect(t, reply, "total", 0, "next.tool", "value_origin")
+		s.cites(s.follow(reply.Get("next")), "// with the lock")
+	})
+	t.Run("chaos", func(t *testing.T) {
+		t.Parallel()
+		_, reply, _ := program.record(t, "tight", args{"chaos": true, "until_failure": 40}).races(t)
+		expect(t, reply, "total", 1, "races.0.variable", "counter", "races.0.lost", true, "races.0.failure_depends", true)
 	})
 	t.Run("one thread", func(t *testing.T) {
 		t.Parallel()

@@ -92,6 +92,7 @@ func investigate(ctx context.Context, s *analysis.Desk, f failure) (found findin
 	})
 	if err == nil {
 		lookAtHeap(ctx, s, target, &found)
+		lookAtWriters(ctx, s, f, &found)
 	}
 	return found, cmp.Or(err, ctx.Err())
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
+	"github.com/rrscope/rrscope/app/internal/timeline"
 	"github.com/rrscope/rrscope/app/moment"
 	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/view"
@@ -25,6 +26,8 @@ var (
 	atomicLoad  = regexp.MustCompile(`\b(_*(c11_)?atomic_load\w*|(__)?asm(__)?)\b`)
 	atomicStore = regexp.MustCompile(`\b(_*(c11_)?atomic_(store|flag_clear|clear)\w*|__sync_lock_release|(__)?asm(__)?)\b`)
 
+	atomicType = regexp.MustCompile(`\b(_Atomic|atomic_\w+)\b`)
+
 	definition = regexp.MustCompile(`(?m)^\s*#\s*define\s+(\w+)((?:.*\\\r?\n)*.*)`)
 	inclusion  = regexp.MustCompile(`(?m)^\s*#\s*include\s*"([^"]+)"`)
 	name       = regexp.MustCompile(`[A-Za-z_]\w*`)
@@ -39,6 +42,8 @@ type reader struct {
 	program *program
 	places  map[*site]replay.Frame
 	macros  map[string]map[string]string // by file, and then by name
+
+	lackedSource bool
 }
 
 func newReader(r *analysis.Probe, p *program) *reader {
@@ -57,7 +62,7 @@ func (s *site) code() uint64 {
 	return s.pc
 }
 
-func (r *reader) classify(u use) (origin, error) {
+func (r *reader) classify(u use, memory timeline.Range) (codeKind, error) {
 	inProgram := r.program.moduleAt(u.site.code()).isProgram
 	if !inProgram { // gdb knows a library only while it is loaded
 		if err := r.Seek(r.momentOf(u)); err != nil {
@@ -66,11 +71,14 @@ func (r *reader) classify(u use) (origin, error) {
 	}
 	place, err := r.PlaceOf(r.Ctx, u.site.code())
 	r.places[u.site] = place
-	isMove := u.site.caller == 0
+	isMove, isAtomic := u.site.caller == 0, false
+	if err == nil && isMove {
+		isAtomic, err = r.isAtomic(place, u, memory)
+	}
 	switch {
 	case err != nil:
 		return unknown, err
-	case isMove && r.isAtomic(place, u.action):
+	case isAtomic:
 		return atomic, nil
 	case place.User || (inProgram && place.File == "" && !r.program.isStatic && !r.program.hasDebugInfo):
 		return own, nil
@@ -80,17 +88,43 @@ func (r *reader) classify(u use) (origin, error) {
 	return foreign, nil
 }
 
-func (r *reader) isAtomic(place replay.Frame, a action) bool {
+func (r *reader) isAtomic(place replay.Frame, u use, memory timeline.Range) (bool, error) {
 	if atomicFile.MatchString(place.File) || atomicFunction.MatchString(place.Function) {
-		return true
-	} else if place.File == "" || a == updates || strings.HasSuffix(place.File, ".rs") {
-		return false
+		return true, nil
+	} else if place.File == "" || u.action == updates || strings.HasSuffix(place.File, ".rs") {
+		return false, nil
 	}
-	line := analysis.CommentsAndLiterals.ReplaceAllString(r.Sources.Site(place.Place()).Source, " ")
-	if a == reads {
-		return mentions(line, atomicLoad, r.macrosOf(place.File))
+	source := r.Sources.Site(place.Place()).Source
+	if source == "" && place.User {
+		r.lackedSource = true
+		return r.hasAtomicType(u, memory)
 	}
-	return mentions(line, atomicStore, r.macrosOf(place.File))
+	line := analysis.CommentsAndLiterals.ReplaceAllString(source, " ")
+	if u.action == reads {
+		return mentions(line, atomicLoad, r.macrosOf(place.File)), nil
+	}
+	return mentions(line, atomicStore, r.macrosOf(place.File)), nil
+}
+
+func (r *reader) hasAtomicType(u use, memory timeline.Range) (bool, error) {
+	if err := r.goTo(u); err != nil {
+		return false, err
+	}
+	name, err := r.LockName(r.Ctx, memory.Start) // it follows pointers
+	if err != nil || name == "" {
+		return false, err
+	}
+	values, err := r.LocateEach(r.Ctx, []string{name})
+	return err == nil && values[0] != nil && atomicType.MatchString(values[0].Type), err
+}
+
+// goTo goes to just before a use, in its thread.
+func (r *reader) goTo(u use) error {
+	err := r.Seek(r.momentOf(u))
+	if err == nil {
+		_, err = r.Select(r.Ctx, replay.Selection{Tid: int(u.tid)})
+	}
+	return err
 }
 
 // mentions reports whether some text matches, or uses a macro whose definition does.

@@ -36,22 +36,22 @@ func (u *use) stores() bool { return u.action == writes || u.action == updates }
 
 // site is an instruction that uses memory, or a call of a library function that does.
 type site struct {
-	pc     uint64 // of the instruction, or of the function's entry
-	caller uint64 // the call's return address, or 0
-	origin origin // unknown until it is in a conflict
+	pc     uint64   // of the instruction, or of the function's entry
+	caller uint64   // the call's return address, or 0
+	kind   codeKind // unknown until it is in a conflict
 	// rivals holds the last few sites that it was found to race with, which saves a hot race most look-ups.
 	rivals [4]*site
 }
 
-// origin is what kind of code a site is.
-type origin uint8
+// codeKind is what kind of code a site is.
+type codeKind uint8
 
 const (
-	unknown origin = iota
-	own            // the user's
-	foreign        // a library's, with debug info
-	opaque         // a library's, without: any move of it may be an atomic one
-	atomic         // an atomic load or store, which on x86 is a plain move
+	unknown codeKind = iota
+	own              // the user's
+	foreign          // a library's, with debug info
+	opaque           // a library's, without: any move of it may be an atomic one
+	atomic           // an atomic load or store, which on x86 is a plain move
 )
 
 // conflict is two uses of the same bytes that race.

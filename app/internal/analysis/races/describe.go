@@ -35,8 +35,9 @@ var lockMember = regexp.MustCompile(`\.(__data|__size|__align|_M_mutex|_M_impl)\
 // found is a race, with the facts that only its wording and its rank need.
 type found struct {
 	Race
-	Memory      timeline.Range
-	Indivisible bool // each write is one instruction with its read
+	Memory       timeline.Range
+	Instructions []uint64 // of the user's
+	Indivisible  bool     // each write is one instruction with its read
 }
 
 // line stands for a line of source or, without debug info, for an instruction.
@@ -83,6 +84,11 @@ func (r *reader) describeAll(conflicts []*conflict) (races []*found, cut bool, e
 			byCode[[2]line{a, b}] = race
 		}
 		race.LostUpdates += c.lost
+		for _, s := range [...]*site{c.first.site, c.second.site} {
+			if s.caller == 0 && (s.kind == own || r.program.isGo) && !slices.Contains(race.Instructions, s.pc) {
+				race.Instructions = append(race.Instructions, s.pc)
+			}
+		}
 	}
 	return races, false, err
 }
@@ -141,10 +147,7 @@ func (r *reader) describe(race *found, c *conflict) error {
 
 // arrive goes to an access, describes it, and returns the user's frame.
 func (r *reader) arrive(v *visit) (user replay.Frame, err error) {
-	if err := r.Seek(r.momentOf(v.use)); err != nil {
-		return user, err
-	}
-	if _, err := r.Select(r.Ctx, replay.Selection{Tid: int(v.tid)}); err != nil {
+	if err := r.goTo(v.use); err != nil {
 		return user, err
 	}
 	site, via, frames, err := r.Where()

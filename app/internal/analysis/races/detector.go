@@ -25,7 +25,7 @@ type syncWord struct {
 }
 
 // classifier says what kind of code the site of a use is. It is asked only about those that conflict.
-type classifier func(use) (origin, error)
+type classifier func(u use, memory timeline.Range) (codeKind, error)
 
 // outcome is what a search found, and what kept it from finding all.
 type outcome struct {
@@ -123,7 +123,7 @@ func (d *detector) instruction(t *thread, r *timeline.Record) {
 		}
 	}
 	if r.Locked {
-		u.site.origin = atomic
+		u.site.kind = atomic
 	}
 	d.access(t, u, r.Range)
 }
@@ -141,12 +141,12 @@ func (d *detector) access(t *thread, u use, r timeline.Range) {
 
 func (d *detector) accessWords(t *thread, u use, r timeline.Range) {
 	for address := r.Start &^ (wordSize - 1); address < r.End; address += wordSize {
-		w := d.memory.word(address, u.site.origin == atomic)
+		w := d.memory.word(address, u.site.kind == atomic)
 		if w == nil {
 			continue
 		}
 		u.mask = maskOf(r, address)
-		isAtomic := u.site.origin == atomic || (w.sync != nil && w.sync.atomic&u.mask != 0 && u.site.caller == 0)
+		isAtomic := u.site.kind == atomic || (w.sync != nil && w.sync.atomic&u.mask != 0 && u.site.caller == 0)
 		if isAtomic || !d.check(t, u, w, address) {
 			d.accessAtomically(t, u, w)
 		} else {
@@ -170,12 +170,12 @@ func (d *detector) check(t *thread, u use, w *word, address uint64) bool {
 		case earlier.action == reads && u.action == reads:
 		case t.follows(earlier):
 			// A read that is still remembered raced with the writes after it, even if a lock has since been taken.
-			if stale != nil && u.action == writes && earlier.stores() && d.judge(stale, earlier) == own && d.judge(earlier, &u) == own {
+			if stale != nil && u.action == writes && earlier.stores() && d.judge(stale, earlier, address) == own && d.judge(earlier, &u, address) == own {
 				overwritten = earlier
 			}
 		case earlier.action == frees && earlier.stamp < d.allocatedUnseen:
 		default:
-			switch d.judge(earlier, &u) {
+			switch d.judge(earlier, &u, address) {
 			case atomic:
 				return false
 			case opaque:
@@ -196,13 +196,13 @@ func (d *detector) check(t *thread, u use, w *word, address uint64) bool {
 }
 
 // judge says whether two unordered uses are a race (own), atomics, or perhaps a library's own way of ordering (opaque).
-func (d *detector) judge(a, b *use) origin {
+func (d *detector) judge(a, b *use, word uint64) codeKind {
 	for _, u := range [...]*use{a, b} {
-		if u.site.origin == unknown && d.err == nil {
-			u.site.origin, d.err = d.classify(*u)
+		if u.site.kind == unknown && d.err == nil {
+			u.site.kind, d.err = d.classify(*u, bytesOf(u.mask, word))
 		}
 	}
-	first, second := a.site.origin, b.site.origin
+	first, second := a.site.kind, b.site.kind
 	switch {
 	case d.err != nil:
 		return opaque
@@ -214,7 +214,7 @@ func (d *detector) judge(a, b *use) origin {
 		return own
 	}
 	for _, s := range [...]*site{a.site, b.site} {
-		if s.origin == opaque && len(d.opaqueSites) < maxUses && !slices.Contains(d.opaqueSites, s) {
+		if s.kind == opaque && len(d.opaqueSites) < maxUses && !slices.Contains(d.opaqueSites, s) {
 			d.opaqueSites = append(d.opaqueSites, s)
 		}
 	}

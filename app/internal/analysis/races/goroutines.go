@@ -3,6 +3,7 @@ package races
 import (
 	"slices"
 
+	"github.com/rrscope/rrscope/app/internal/analysis"
 	"github.com/rrscope/rrscope/app/internal/timeline"
 	"github.com/rrscope/rrscope/app/rsp"
 )
@@ -53,11 +54,10 @@ type goDetector struct {
 }
 
 func searchGo(t timeline.Timeline, p *program, s survey) (*outcome, error) {
-	const goroutineRegister = rsp.R8 + 6
 	d := &goDetector{outcome: &outcome{}, memory: newShadow[goWord](s.shared), released: map[uint64]stamp{}}
 	q := timeline.Query{Watch: timeline.Shared, Goroutines: true, Ranges: s.shared.ranges(), Ignored: p.ignored}
 	for _, h := range p.goHooks {
-		q.Sites = append(q.Sites, timeline.Site{Address: h.address, Program: timeline.Program{}.Register(goroutineRegister, rsp.RAX), Values: 2})
+		q.Sites = append(q.Sites, timeline.Site{Address: h.address, Program: timeline.Program{}.Register(analysis.GoroutineRegister, rsp.RAX), Values: 2})
 	}
 	err := t.Forward(q, func(r *timeline.Record) error {
 		d.now++

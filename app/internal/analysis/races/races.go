@@ -31,9 +31,11 @@ type finding struct {
 	Races   []*found
 	Threads int
 	State   *session.State // at the first race
+	// Otherwise asks for the origin of the failure's bad value, if there is one.
+	Otherwise *view.Arguments
 
-	IsGo, IsRust, NoDebugInfo bool
-	Libraries                 []string // without debug info, whose races were taken for their own ordering
+	IsGo, IsRust, NoDebugInfo, NoSource bool
+	Libraries                           []string // without debug info, whose races were taken for their own ordering
 
 	Interrupted, TooMuchMemory, TooManyThreads, TooManyRaces bool
 }
@@ -147,8 +149,8 @@ func investigate(ctx context.Context, s *analysis.Desk, target replay.Target) (f
 	}
 	f.IsGo, f.NoDebugInfo = p.isGo, !p.hasDebugInfo
 	err = s.Drive(ctx, target, func(r *analysis.Probe) error { return f.examine(newReader(r, p)) })
-	if err == nil && len(f.Races) > 0 {
-		err = markDependence(ctx, s, target, f.Races)
+	if err == nil {
+		f.markDependence(ctx, s, target)
 		slices.SortStableFunc(f.Races, func(a, b *found) int { return cmp.Compare(b.weight(), a.weight()) })
 	}
 	if err == nil && len(f.Races) > 0 {
@@ -187,6 +189,7 @@ func (f *finding) examine(r *reader) error {
 	races, cut, err := r.describeAll(o.sorted())
 	f.Races, f.TooManyRaces, f.TooMuchMemory, f.TooManyThreads = races, cut || o.overflow, o.tooMuchMemory, o.tooManyThreads
 	f.IsRust = slices.ContainsFunc(races, func(race *found) bool { return strings.HasSuffix(string(race.Second.File), ".rs") })
+	f.NoSource = r.lackedSource && len(races) > 0
 	return cmp.Or(searchErr, err)
 }
 

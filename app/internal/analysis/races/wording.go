@@ -120,6 +120,7 @@ func (f finding) gaps(others []int) (gaps []string) {
 	add(threaded && !f.IsGo, "Code that this run did not reach, and races that its locks or atomics happened to order: a recording with chaos may show those. Relaxed atomics count as ordering.")
 	add(f.IsRust, "Rust's own locks order accesses, but are not listed in locks.")
 	add(threaded && !f.IsGo && f.NoDebugInfo, "The program has no debug info, so an atomic load or store may be reported as a race. Build it with -g.")
+	add(f.NoSource, "Some C or C++ source is missing, so an atomic load or store of a variable that is not _Atomic may be reported as a race.")
 	add(len(f.Libraries) > 0, "Races wholly inside code without debug info: "+view.Shorten(strings.Join(f.Libraries[:min(len(f.Libraries), mostListed)], ", "), 500)+".")
 	add(len(others) > 0, "The other processes that have threads. Pass pid for one: "+strings.Trim(fmt.Sprint(others[:min(len(others), mostListed)]), "[]")+".")
 	return gaps
@@ -131,6 +132,10 @@ func (f finding) next(target replay.Target, others []int, sessionID string) *vie
 	switch aim := f.aim(); {
 	case f.Interrupted:
 		return nil
+	case len(f.Races) == 0 && f.Otherwise != nil && sessionID != "":
+		call := view.Call{Tool: "value_origin", Arguments: *f.Otherwise, Why: "No race explains the failure. To find where its bad value came from."}
+		call.Arguments.SessionID = sessionID
+		return &call
 	case len(f.Races) == 0 && len(others) > 0:
 		return &view.Call{Tool: "races", Arguments: view.Arguments{Trace: target.Trace.Name, Pid: others[0]}, Why: "To check another process that has threads."}
 	case len(f.Races) == 0 && f.IsGo && mayStrike && !facts.Typed.Shaken:

@@ -38,7 +38,7 @@ static void *health(void *unused) {
 }
 
 static void *spins(void *unused) {
-  for (int i = 0; i < 3000000; i++) counter++;  // in a tight loop
+  for (int i = 0; i < 300000; i++) counter++;  // in a tight loop
   return unused;
 }
 
@@ -67,9 +67,13 @@ int main(int argc, char **argv) {
   if (!strcmp(mode, "narrow")) {
     both(worker, health);
     assert(st.requests == 2 * turns);
+  } else if (!strcmp(mode, "locked")) {
+    turns = 3;
+    both(worker, worker);
+    assert(st.requests == 7);
   } else if (!strcmp(mode, "tight")) {
     both(spins, spins);
-    assert(counter == 6000000);
+    assert(counter == 600000);
   } else if (!strcmp(mode, "stale")) {
     both(dawdles, dawdles);
     long total = counter * 2;
