@@ -152,8 +152,9 @@ func recordSize(words []uint64) int { return recordHead + int(uint8(words[2]>>va
 
 // reader turns the words of batches into records.
 type reader struct {
-	record timeline.Record
-	shift  int // of the watched bytes within a sample
+	record  timeline.Record
+	shift   int // of the watched bytes within a sample
+	realTid int // of the last record, which spares most look-ups
 }
 
 func (e *engine) newReader(q timeline.Query) *reader {
@@ -171,8 +172,8 @@ func (r *reader) read(words []uint64, tids map[int]int) *timeline.Record {
 	record, tag, values := &r.record, words[2], words[recordHead:recordSize(words)]
 	record.Kind, record.Unreadable = timeline.Kind(tag&(1<<kindBits-1)), tag>>kindBits&1 != 0
 	record.At.Clock, record.At.PC, record.Values = words[0], words[1], values
-	if tids != nil {
-		record.At.Tid = tids[int(tag>>tidShift)]
+	if real := int(tag >> tidShift); tids != nil && (real != r.realTid || record.At.Tid == 0) {
+		record.At.Tid, r.realTid = tids[real], real
 	}
 	switch record.Kind {
 	case timeline.Hit, timeline.Step:

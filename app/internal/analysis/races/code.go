@@ -19,9 +19,6 @@ var (
 	atomicFile     = regexp.MustCompile(`/(bits/(atomic_\w+|shared_ptr_atomic)\.h|ext/atomicity\.h|atomic|__atomic/\w+\.h|core/src/sync/atomic\.rs)$`)
 	atomicFunction = regexp.MustCompile(`^(core::sync::atomic::|std::(__\w+::)?(__cxx_atomic|__atomic_|atomic(_flag|_ref)?(<|::)))`)
 
-	// The parts of the containers that are compiled into libstdc++ have no debug info, but are known to use no atomics.
-	plainFunction = regexp.MustCompile(`^(\S+ )?std::(__cxx11::basic_string<|_Rb_tree_|__detail::_List_node_base::)`)
-
 	// C has macros and built-in functions, which leave the line of their caller.
 	atomicLoad  = regexp.MustCompile(`\b(_*(c11_)?atomic_load\w*|(__)?asm(__)?)\b`)
 	atomicStore = regexp.MustCompile(`\b(_*(c11_)?atomic_(store|flag_clear|clear)\w*|__sync_lock_release|(__)?asm(__)?)\b`)
@@ -69,7 +66,7 @@ func (r *reader) classify(u use, memory timeline.Range) (codeKind, error) {
 			return unknown, err
 		}
 	}
-	place, err := r.PlaceOf(r.Ctx, u.site.code())
+	place, err := r.OwnPlace(r.Ctx, u.site.code())
 	r.places[u.site] = place
 	isMove, isAtomic := u.site.caller == 0, false
 	if err == nil && isMove {
@@ -82,16 +79,18 @@ func (r *reader) classify(u use, memory timeline.Range) (codeKind, error) {
 		return atomic, nil
 	case place.User || (inProgram && place.File == "" && !r.program.isStatic && !r.program.hasDebugInfo):
 		return own, nil
-	case isMove && place.File == "" && !plainFunction.MatchString(place.Function):
+	case isMove && place.File == "" && !holdsAny(r.program.plain, u.site.pc):
 		return opaque, nil
 	}
 	return foreign, nil
 }
 
 func (r *reader) isAtomic(place replay.Frame, u use, memory timeline.Range) (bool, error) {
-	if atomicFile.MatchString(place.File) || atomicFunction.MatchString(place.Function) {
+	if u.action == updates { // it would have a lock
+		return false, nil
+	} else if atomicFile.MatchString(place.File) || atomicFunction.MatchString(place.Function) {
 		return true, nil
-	} else if place.File == "" || u.action == updates || strings.HasSuffix(place.File, ".rs") {
+	} else if place.File == "" || strings.HasSuffix(place.File, ".rs") {
 		return false, nil
 	}
 	source := r.Sources.Site(place.Place()).Source

@@ -32,6 +32,8 @@ var actionNames = [...]string{reads: "read", writes: "write", updates: "write", 
 // lockMember is the inside of a pthread lock, which gdb may name in place of the lock.
 var lockMember = regexp.MustCompile(`\.(__data|__size|__align|_M_mutex|_M_impl)\b.*`)
 
+var abiTag = regexp.MustCompile(`\[abi:\w+\]`)
+
 // found is a race, with the facts that only its wording and its rank need.
 type found struct {
 	Race
@@ -207,12 +209,13 @@ func (r *reader) nameVariable(race *found, user replay.Frame) (pinned string, er
 	if err != nil || name == "" {
 		return "", err
 	}
-	race.Variable = cmp.Or(race.Variable, view.Shorten(name, 2*maxValue))
+	shown := view.Shorten(abiTag.ReplaceAllString(name, ""), 2*maxValue)
+	race.Variable = cmp.Or(race.Variable, shown)
 	values, err := r.LocateEach(r.Ctx, []string{name})
 	if err != nil || values[0] == nil || values[0].Address != race.Memory.Start || values[0].Size != race.Size || !values[0].Scalar {
 		return "", err
 	}
-	race.Variable = view.Shorten(name, 2*maxValue)
+	race.Variable = shown
 	pinned, err = r.Pin(r.Ctx, name)
 	return pinned, unlessInvalid(err)
 }

@@ -51,6 +51,7 @@ type detector struct {
 	closed   clock
 
 	allocatedUnseen stamp // frees before this no longer count
+	largestUnseen   uint64
 }
 
 // search replays a process twice. What it has found is in the outcome even if it fails.
@@ -66,16 +67,11 @@ func search(t timeline.Timeline, p *program, classify classifier) (*outcome, err
 		memory: newShadow[word](s.shared), blocks: map[uint64]uint64{}, barriers: map[uint64]*clock{},
 	}
 	result := timeline.Program{}.Register(rsp.RSP, rsp.RAX)
-	arguments := timeline.Program{}.Register(rsp.RSP).Word(rsp.RSP, 0).Register(rsp.RDI, rsp.RSI, rsp.RDX)
 	q := timeline.Query{Watch: timeline.Shared, Ranges: s.shared.ranges(), Ignored: p.ignored}
 	q.Sites = sitesAt(slices.Concat(p.clones, s.returns), result, 2)
 	firstHook := len(q.Sites)
 	for _, h := range p.hooks {
-		header := timeline.Program{}.Register(rsp.RSP) // any word, to keep the records alike
-		if h.hasHeader {
-			header = timeline.Program{}.Word(rsp.RDI, -wordSize)
-		}
-		q.Sites = append(q.Sites, timeline.Site{Address: h.address, Program: slices.Concat(arguments, header), Values: 6})
+		q.Sites = append(q.Sites, h.site())
 	}
 	err = t.Forward(q, func(r *timeline.Record) error { return d.visit(r, firstHook) })
 	d.tooMuchMemory = d.memory.full
@@ -101,11 +97,7 @@ func (d *detector) visit(r *timeline.Record, firstHook int) error {
 	case r.Site < firstHook:
 		d.returned(t, r.Values[0], r.Values[1])
 	default:
-		c := call{hook: &d.program.hooks[r.Site-firstHook], clock: r.At.Clock, sp: r.Values[0], caller: r.Values[1], args: [3]uint64(r.Values[2:])}
-		if c.hasHeader {
-			c.header = r.Values[5]
-		}
-		d.called(t, c)
+		d.called(t, d.program.hooks[r.Site-firstHook].callOf(r))
 	}
 	return d.err
 }

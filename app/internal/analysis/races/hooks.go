@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rrscope/rrscope/app/internal/timeline"
+	"github.com/rrscope/rrscope/app/rsp"
 )
 
 // This file is what the C library's functions mean to the detector. Its own code is not watched: it
@@ -17,6 +18,7 @@ type meaning struct {
 	enter     func(*detector, *thread, *call)
 	leave     func(d *detector, t *thread, c *call, result uint64)
 	callsBack bool // it runs the program's code
+	brief     bool // only its first argument matters
 	hides     bool // nothing that it does inside counts
 	relocks   bool // it takes back the mutex in its second argument, even if the thread is cancelled
 	allocates bool // it is part of an allocator, which any library may supply
@@ -49,6 +51,24 @@ type call struct {
 	joinee *thread // found on entry, since its handle may be another's by the return
 }
 
+// site logs the stack pointer and the first argument; then the others and the return address; and then the header.
+func (h *hook) site() timeline.Site {
+	s := timeline.Site{Address: h.address, Program: timeline.Program{}.Register(rsp.RSP, rsp.RDI), Values: 2}
+	if !h.brief {
+		s.Program, s.Values = s.Program.Register(rsp.RSI, rsp.RDX).Word(rsp.RSP, 0), 5
+	}
+	if h.hasHeader {
+		s.Program, s.Values = s.Program.Word(rsp.RDI, -wordSize), 6
+	}
+	return s
+}
+
+func (h *hook) callOf(hit *timeline.Record) call {
+	var values [6]uint64
+	copy(values[:], hit.Values)
+	return call{hook: h, clock: hit.At.Clock, sp: values[0], args: [3]uint64(values[1:]), caller: values[4], header: values[5]}
+}
+
 var meanings = func() map[string]meaning {
 	byName := map[string]meaning{}
 	add := func(m meaning, names string) {
@@ -56,12 +76,12 @@ var meanings = func() map[string]meaning {
 			byName[name] = m
 		}
 	}
-	add(meaning{leave: ifZero(lock)}, `pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock pthread_mutex_clocklock
+	add(meaning{leave: ifZero(lock), brief: true}, `pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock pthread_mutex_clocklock
 		pthread_rwlock_wrlock pthread_rwlock_trywrlock pthread_rwlock_timedwrlock pthread_rwlock_clockwrlock
 		pthread_spin_lock pthread_spin_trylock mtx_lock mtx_trylock mtx_timedlock ftrylockfile`)
-	add(meaning{leave: ifZero(lockToRead)}, "pthread_rwlock_rdlock pthread_rwlock_tryrdlock pthread_rwlock_timedrdlock pthread_rwlock_clockrdlock")
+	add(meaning{leave: ifZero(lockToRead), brief: true}, "pthread_rwlock_rdlock pthread_rwlock_tryrdlock pthread_rwlock_timedrdlock pthread_rwlock_clockrdlock")
 	add(meaning{leave: always(lock)}, "flockfile")
-	add(meaning{enter: unlock}, "pthread_mutex_unlock pthread_spin_unlock pthread_rwlock_unlock mtx_unlock funlockfile")
+	add(meaning{enter: unlock, brief: true}, "pthread_mutex_unlock pthread_spin_unlock pthread_rwlock_unlock mtx_unlock funlockfile")
 
 	add(meaning{enter: beginWait, leave: endWait, relocks: true}, "pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait")
 	add(meaning{enter: release}, "pthread_cond_signal pthread_cond_broadcast sem_post")
@@ -89,10 +109,10 @@ var meanings = func() map[string]meaning {
 	add(meaning{enter: writeSomeText}, "strncpy snprintf __snprintf_chk")
 
 	add(meaning{leave: mapped}, "mmap mmap64")
-	add(meaning{leave: allocated(0), allocates: true}, "malloc valloc")
+	add(meaning{leave: allocated(0), allocates: true}, "malloc valloc pvalloc")
 	add(meaning{leave: allocated(1), allocates: true}, "memalign aligned_alloc")
 	add(meaning{leave: allocatedMany, allocates: true}, "calloc")
-	add(meaning{leave: allocatedUnseen, allocates: true}, "posix_memalign pvalloc")
+	add(meaning{leave: allocatedUnseen, allocates: true}, "posix_memalign")
 	add(meaning{enter: free, leave: endRealloc, allocates: true}, "realloc")
 	add(meaning{enter: free, allocates: true}, "free")
 	return byName
@@ -160,7 +180,7 @@ func acquire(d *detector, t *thread, c *call) { d.acquire(t, c.args[0]) }
 func release(d *detector, t *thread, c *call) { d.release(t, c.args[0]) }
 
 func lock(d *detector, t *thread, c *call) {
-	t.locks = &hold{lock: c.args[0], outer: t.locks}
+	t.take(c.args[0], false)
 	if s := d.object(c.args[0]); s != nil {
 		t.clock.learn(s.released)
 		t.clock.learn(s.readers)
@@ -168,7 +188,7 @@ func lock(d *detector, t *thread, c *call) {
 }
 
 func lockToRead(d *detector, t *thread, c *call) {
-	t.locks = &hold{lock: c.args[0], reading: true, outer: t.locks}
+	t.take(c.args[0], true)
 	acquire(d, t, c)
 }
 
@@ -348,7 +368,9 @@ func allocatedMany(d *detector, _ *thread, c *call, result uint64) {
 }
 
 // allocatedUnseen is for a function that returns its block through a pointer. Any freed memory may now be in use again.
-func allocatedUnseen(d *detector, _ *thread, _ *call, _ uint64) { d.allocatedUnseen = d.now }
+func allocatedUnseen(d *detector, _ *thread, c *call, _ uint64) {
+	d.allocatedUnseen, d.largestUnseen = d.now, max(d.largestUnseen, c.args[2])
+}
 
 // usableSize reads the header of a block of glibc's.
 func usableSize(header uint64) uint64 {
@@ -364,10 +386,23 @@ func usableSize(header uint64) uint64 {
 func free(d *detector, t *thread, c *call) {
 	c.size = cmp.Or(d.blocks[c.args[0]], usableSize(c.header))
 	delete(d.blocks, c.args[0])
-	if !d.isProgramsCall(t, c) {
+	if c.size == 0 && c.args[0] != 0 { // it may be one of those, which leaves its end unknown
+		d.forgetUses(timeline.Range{Start: c.args[0], End: c.args[0] + d.largestUnseen})
+	} else if !d.isProgramsCall(t, c) {
 		d.memory.forget(timeline.Range{Start: c.args[0], End: c.args[0] + c.size})
 	} else {
 		d.onBehalf(t, c, frees, c.args[0], c.size)
+	}
+}
+
+// forgetUses keeps what the locks in a range know, so that at worst a race is missed.
+func (d *detector) forgetUses(r timeline.Range) {
+	for _, part := range d.memory.sharedIn(r) {
+		for address := part.Start; address < part.End; address += wordSize {
+			if w := d.memory.word(address, false); w != nil {
+				w.uses = nil
+			}
+		}
 	}
 }
 

@@ -27,6 +27,7 @@ type program struct {
 
 	modules []module
 	ignored []timeline.Range // code, in order
+	plain   []timeline.Range // code that is known to use no atomics, in order
 	hooks   []hook
 	goHooks []goHook
 
@@ -47,8 +48,10 @@ var (
 	wrapperLibrary = regexp.MustCompile(`^lib([almt]san|rr[a-z]+)[.-]`)
 )
 
-func (p *program) ignores(pc uint64) bool {
-	_, found := slices.BinarySearchFunc(p.ignored, pc, func(r timeline.Range, pc uint64) int {
+func (p *program) ignores(pc uint64) bool { return holdsAny(p.ignored, pc) }
+
+func holdsAny(sorted []timeline.Range, pc uint64) bool {
+	_, found := slices.BinarySearchFunc(sorted, pc, func(r timeline.Range, pc uint64) int {
 		if r.Holds(pc) {
 			return 0
 		}
@@ -175,6 +178,8 @@ func (p *program) addModule(target replay.Target, mapping rrtrace.Mapping) error
 		case !m.Holds(code.Start):
 		case p.isGo && m.isProgram:
 			goCode = p.addGoFunction(goCode, f.Name, code)
+		case isContainerCode(f.Name):
+			p.plain = append(p.plain, code)
 		case known && m.isProgram && p.isStatic, isRustBookkeeping(f.Name):
 			p.hooks = append(p.hooks, hook{meaning: means.hidden(), address: code.Start})
 		case known && (isSystem || (means.allocates && f.Exported)):
@@ -188,6 +193,13 @@ func (p *program) addModule(target replay.Target, mapping rrtrace.Mapping) error
 		p.ignored = append(p.ignored, m.Range)
 	}
 	return err
+}
+
+// isContainerCode knows the parts of strings, maps and lists that are compiled into libstdc++, and so have no debug info.
+func isContainerCode(symbol string) bool {
+	return slices.ContainsFunc([]string{
+		"_ZNSt7__cxx1112basic_string", "_ZNKSt7__cxx1112basic_string", "_ZNSt8__detail15_List_node_base", "_ZSt18_Rb_tree_", "_ZSt28_Rb_tree_", "_ZSt29_Rb_tree_",
+	}, func(prefix string) bool { return strings.HasPrefix(symbol, prefix) })
 }
 
 // isRustBookkeeping knows the functions with which Rust lists each thread as it starts and ends.
@@ -242,6 +254,6 @@ func (p *program) tidy() {
 	}
 	slices.Sort(p.clones)
 	slices.SortStableFunc(p.hooks, func(a, b hook) int { return cmp.Compare(a.address, b.address) })
-	p.clones, p.ignored = slices.Compact(p.clones), merged(p.ignored)
+	p.clones, p.ignored, p.plain = slices.Compact(p.clones), merged(p.ignored), merged(p.plain)
 	p.hooks = slices.CompactFunc(p.hooks, func(a, b hook) bool { return a.address == b.address })
 }

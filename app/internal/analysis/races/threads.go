@@ -23,6 +23,7 @@ type thread struct {
 	clock     clock
 	calls     []call // of hooks, which have yet to return
 	locks     *hold
+	lastHold  *hold
 	joined    bool
 }
 
@@ -46,6 +47,14 @@ func (h *hold) without(gone *hold) *hold {
 		return h.outer
 	}
 	return &hold{h.lock, h.reading, h.outer.without(gone)}
+}
+
+// take adds a lock to those that the thread holds. One that it takes again and again costs no memory.
+func (t *thread) take(lock uint64, reading bool) {
+	if h := (hold{lock, reading, t.locks}); t.lastHold == nil || *t.lastHold != h {
+		t.lastHold = new(h)
+	}
+	t.locks = t.lastHold
 }
 
 // follows reports whether a use happened before what the thread does now.

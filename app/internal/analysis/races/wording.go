@@ -117,6 +117,7 @@ func (f finding) gaps(others []int) (gaps []string) {
 	add(f.TooManyThreads, fmt.Sprintf("The run from where more than %d threads had not been joined.", maxSlots))
 	add(f.TooManyRaces, fmt.Sprintf("Races past the first %d pairs of places. Mend these and ask again.", maxDescribed))
 	add(threaded && f.IsGo, "In Go, only updates that were really lost in this run are found, and not those in maps or inside the runtime. go test -race finds the other races.")
+	add(threaded && f.IsGo && len(f.Races) == 0, "An increment that was optimised to one instruction loses nothing in a recording. Built with -gcflags='-N -l', it can.")
 	add(threaded && !f.IsGo, "Code that this run did not reach, and races that its locks or atomics happened to order: a recording with chaos may show those. Relaxed atomics count as ordering.")
 	add(f.IsRust, "Rust's own locks order accesses, but are not listed in locks.")
 	add(threaded && !f.IsGo && f.NoDebugInfo, "The program has no debug info, so an atomic load or store may be reported as a race. Build it with -g.")
