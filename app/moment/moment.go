@@ -27,14 +27,18 @@ type Moment struct {
 	Cursor uint64 // rdi, inside a repeated string instruction; otherwise 0
 	End    bool   // the process is about to vanish
 	Clock  uint64 // jumps that the process has made; 0 if not known
+	// Hidden is how many of the inlined functions that begin at PC have not been entered yet, as a person sees it.
+	// It chooses the newest frame, and has no part in the position.
+	Hidden int
 }
 
 const prefix = "m"
 
-// The versions of the text. The second adds the clock.
+// The versions of the text. The second adds the clock, and the third Hidden after that.
 const (
 	withoutClock = 1
 	withClock    = 2
+	withHidden   = 3
 )
 
 // Lower case only, so that a moment survives URLs, double clicks and retyping.
@@ -60,7 +64,7 @@ func (m Moment) Same(other Moment) bool {
 	if m.IsBare() || other.IsBare() {
 		return m.Clock == other.Clock && m.PC == other.PC
 	}
-	m.Clock, other.Clock = 0, 0
+	m.Clock, other.Clock, m.Hidden, other.Hidden = 0, 0, 0, 0
 	return m == other
 }
 
@@ -85,7 +89,10 @@ func (m Moment) String() string {
 		return ""
 	}
 	fields := []uint64{withoutClock << 1, uint64(m.Trace), uint64(m.Tid), uint64(m.Event), uint64(m.Ticks), m.PC, uint64(m.Digest), m.Cursor}
-	if m.Clock != 0 && (m.Digest != 0 || m.IsBare()) {
+	if m.Hidden > 0 {
+		fields = append(fields, m.Clock, uint64(m.Hidden))
+		fields[0] = withHidden << 1
+	} else if m.Clock != 0 && (m.Digest != 0 || m.IsBare()) {
 		fields = append(fields, m.Clock)
 		fields[0] = withClock << 1
 	}
@@ -111,11 +118,11 @@ func Parse(text string) (Moment, error) {
 	}
 	return Moment{
 		End: fields[0]&1 != 0, Trace: uint32(fields[1]), Tid: int(fields[2]), Event: int64(fields[3]),
-		Ticks: int64(fields[4]), PC: fields[5], Digest: uint32(fields[6]), Cursor: fields[7], Clock: fields[8],
+		Ticks: int64(fields[4]), PC: fields[5], Digest: uint32(fields[6]), Cursor: fields[7], Clock: fields[8], Hidden: int(uint8(fields[9])),
 	}, nil
 }
 
-func decode(text string) (fields [9]uint64, ok bool) {
+func decode(text string) (fields [10]uint64, ok bool) {
 	body, found := strings.CutPrefix(text, prefix)
 	raw, err := encoding.DecodeString(body)
 	if !found || err != nil || len(raw) < 2 {
@@ -126,7 +133,7 @@ func decode(text string) (fields [9]uint64, ok bool) {
 		return fields, false
 	}
 	for i := range fields {
-		if i == len(fields)-1 && fields[0]>>1 == withoutClock {
+		if version := int(fields[0] >> 1); version >= withoutClock && i == len(fields)-withHidden+version {
 			return fields, len(raw) == 0
 		}
 		value, size := binary.Uvarint(raw)
@@ -135,5 +142,5 @@ func decode(text string) (fields [9]uint64, ok bool) {
 		}
 		fields[i], raw = value, raw[size:]
 	}
-	return fields, len(raw) == 0 && fields[0]>>1 == withClock
+	return fields, len(raw) == 0 && fields[0]>>1 == withHidden
 }

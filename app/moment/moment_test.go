@@ -12,6 +12,7 @@ func TestMomentsSurviveBeingWrittenAndRetyped(t *testing.T) {
 		want := Moment{
 			Trace: Tag("trace"), Tid: random.IntN(1 << 22), Event: random.Int64(), Ticks: random.Int64(),
 			PC: random.Uint64(), Digest: random.Uint32(), Cursor: random.Uint64(), End: random.IntN(2) == 0,
+			Clock: random.Uint64N(2) * random.Uint64(), Hidden: random.IntN(3),
 		}
 		got, err := Parse(" " + strings.ToUpper(want.String()) + "\r\n")
 		if err != nil || got != want {

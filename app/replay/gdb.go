@@ -148,7 +148,10 @@ func (r *Replay) catchUp(ctx context.Context) (refresh []string, err error) {
 		return nil, r.failure(ctx, err)
 	}
 	if here.Event != r.seen.event || here.Tid != r.seen.tid {
-		return nil, r.Adopt(ctx)
+		if err := r.Adopt(ctx); err != nil || !r.driven {
+			return nil, err
+		}
+		return nil, r.ShowInlined(ctx, 0) // as after the other way, so that a frame's level does not depend on which it was
 	}
 	r.seen.current = true
 	return []string{strconv.Itoa(here.Tid)}, nil

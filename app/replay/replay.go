@@ -50,6 +50,7 @@ type Replay struct {
 	calls   atomic.Int64 // rises when a gdb command starts or ends, so it is odd during one
 
 	seen        seen      // what gdb believes
+	driven      bool      // Drive is under way
 	guards      int       // how many calls of guard are open: a halt lasts until the outermost ends
 	lastWords   string    // what gdb logged during the command that it died in
 	loaderTraps rsp.Traps // gdb's own breakpoints, which tell it of libraries
@@ -109,6 +110,8 @@ func (r *Replay) Discard() { r.broken.Store(true) }
 func (r *Replay) Drive(ctx context.Context, work func() error) error {
 	defer r.guard(ctx)()
 	defer r.BesideRR()()
+	defer func(before bool) { r.driven = before }(r.driven)
+	r.driven = true
 	return r.failure(ctx, work())
 }
 

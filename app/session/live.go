@@ -89,7 +89,7 @@ func (l *live) resume(ctx context.Context) error {
 	if here, err := l.r.Here(); err == nil && here.Same(l.At) && !l.r.Fresh {
 		return nil
 	}
-	return l.arrive(ctx, func() error { return l.r.Seek(l.At) }, &l.Selection)
+	return l.arrive(ctx, func() error { return l.r.Seek(l.At) }, &sight{l.Selection, l.At.Hidden})
 }
 
 // use makes l.r the session's replay of a target. Follow it with arrive.
@@ -102,9 +102,15 @@ func (l *live) use(ctx context.Context, target replay.Target) (err error) {
 	return err
 }
 
+// sight is what gdb is to show on arrival.
+type sight struct {
+	replay.Selection
+	hidden int // inlined frames
+}
+
 // arrive drives the replay, and has gdb catch up. A fresh gdb gets the session's
 // settings and breakpoints only then, when their libraries are loaded.
-func (l *live) arrive(ctx context.Context, drive func() error, selection *replay.Selection) error {
+func (l *live) arrive(ctx context.Context, drive func() error, shown *sight) error {
 	err := l.r.Drive(ctx, drive)
 	if err == nil {
 		err = l.r.Adopt(ctx)
@@ -112,8 +118,11 @@ func (l *live) arrive(ctx context.Context, drive func() error, selection *replay
 	if err == nil && l.r.Fresh {
 		l.r.Fresh, err = false, l.restore(ctx)
 	}
-	if err == nil && selection != nil {
-		_, err = l.r.Select(ctx, *selection)
+	if err == nil && shown != nil {
+		err = l.r.ShowInlined(ctx, shown.hidden)
+	}
+	if err == nil && shown != nil {
+		_, err = l.r.Select(ctx, shown.Selection)
 	}
 	if err != nil {
 		l.r.Discard()
@@ -149,7 +158,7 @@ func (l *live) jump(ctx context.Context, m moment.Moment, selection *replay.Sele
 			return l.r.Seek(m)
 		}
 		return errors.Join(l.r.Remember(), l.r.Seek(m)) // so that coming back is quick
-	}, selection)
+	}, &sight{*selection, m.Hidden})
 }
 
 // refused reports whether gdb turned a command down, as opposed to failing itself.

@@ -79,6 +79,7 @@ func StopAt(ctx context.Context, r *replay.Replay, sources *source.Finder, stop 
 		return stop, nil, err
 	}
 	here, err := r.Here() // known since ToUser, so it cannot fail
+	here.Hidden = frames[0].Hidden
 	sources = sources.For(r.Target.Trace)
 	site := sources.Site(frames[0].Place())
 	stop.Location = Location{Event: here.Event, Tick: here.Ticks, Place: site.Place, Address: view.Hex(here.PC)}
@@ -100,11 +101,12 @@ func (l *live) settle(ctx context.Context, cause why) error {
 		cause = ended(l.r.Target)
 	}
 	cause.details.Reason, cause.details.Description = cause.reason, cause.text
-	stop, _, err := StopAt(context.WithoutCancel(ctx), l.r.Replay, l.sources, cause.details)
+	stop, frames, err := StopAt(context.WithoutCancel(ctx), l.r.Replay, l.sources, cause.details)
 	if err != nil {
 		l.r.Discard()
 		return err
 	}
+	here.Hidden = frames[0].Hidden
 	l.At, l.Stop, l.Selection = here.Moment, stop, replay.Selection{Tid: here.Tid}
 	return nil
 }

@@ -103,6 +103,11 @@ func FromSession[T any](ctx context.Context, s *Desk, ref session.Ref, when When
 	if frame != nil {
 		p.Selection.Level = *frame
 	}
+	// An analysis sees every inlined frame, wherever it goes.
+	if p.Selection.Tid == p.At.Tid && p.Selection.Goroutine == 0 {
+		p.Selection.Level += p.At.Hidden
+	}
+	p.At.Hidden = 0
 	result, err = work(ctx, p)
 	return result, session.Cause(ctx, err)
 }
@@ -126,6 +131,9 @@ func (s *Desk) Drive(ctx context.Context, target replay.Target, work func(*Probe
 func (s *Desk) DriveFrom(ctx context.Context, p Standpoint, work func(*Probe) error) error {
 	return s.Drive(ctx, p.Target, func(r *Probe) error {
 		if err := r.Seek(p.At); err != nil {
+			return err
+		}
+		if err := r.ShowInlined(ctx, p.At.Hidden); err != nil {
 			return err
 		}
 		if _, err := r.Select(ctx, p.Selection); err != nil {

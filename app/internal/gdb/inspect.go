@@ -18,6 +18,7 @@ type Frame struct {
 	User     bool   // the user's own code, as opposed to a runtime or system library
 	Signal   bool   // the kernel made it, to call a signal handler
 	Locals   []view.Var
+	Hidden   int // how many inlined frames gdb leaves off the stack; only in the first of ToUser
 }
 
 // Place returns the frame's place in the code.

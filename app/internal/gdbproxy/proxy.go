@@ -60,6 +60,8 @@ func (p *Proxy) Answer(packet string) (string, error) {
 		return "OK", p.syscalls.set(p.target, argument)
 	case strings.HasPrefix(packet, "vFile:open:") && !isASCII(packet[len("vFile:open:"):]):
 		return "F-1,2", nil // no such file: rr exits on a name that is not ASCII
+	case name == "qrrscope.decode":
+		return p.decode(argument)
 	case packet == "?":
 		return p.silentStop(), nil
 	case strings.HasPrefix(packet, "vRun") || strings.HasPrefix(packet, "vKill") || strings.ContainsAny(packet[:1], "DkRcCsS"):
@@ -77,6 +79,17 @@ func isResumption(packet string) bool {
 // ListsThreads reports whether a packet begins to ask for the threads.
 func ListsThreads(packet string) bool {
 	return packet == "qfThreadInfo" || strings.HasPrefix(packet, "qXfer:threads:read::0,")
+}
+
+// decode lends softticks' decoder to gdb's scripts. They give an address and the code there, in hex.
+func (p *Proxy) decode(argument string) (string, error) {
+	var address uint64
+	var code []byte
+	if _, err := fmt.Sscanf(argument, "%x,%x", &address, &code); err != nil {
+		return "E01", nil
+	}
+	described, err := p.cursor.Decode(address, code)
+	return hex.EncodeToString(described), err
 }
 
 // isASCII checks the name, in hex, that a packet's arguments start with.

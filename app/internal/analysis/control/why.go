@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
 	"github.com/rrscope/rrscope/app/internal/analysis/routine"
@@ -50,7 +49,10 @@ type finding struct {
 
 // Ask explains why a location ran, or did not.
 func Ask(ctx context.Context, s *analysis.Desk, request WhyRequest) (Why, error) {
-	location := strings.TrimSpace(request.Location)
+	location, err := routine.Location(s, request.Location)
+	if err != nil {
+		return Why{}, err
+	}
 	return analysis.FromSession(ctx, s, request.Ref, request.When, request.FrameNum, func(ctx context.Context, p analysis.Standpoint) (Why, error) {
 		terms := p.Terms(location, map[bool]int{true: 1}[request.ThisCall])
 		f, err := answers.Recall(ctx, s.Answers, answers.Ask(p.Trace.ID, "why", terms), func() (f finding, err error) {
@@ -189,7 +191,11 @@ func (e *explainer) explainRun(at moment.Moment, line routine.Line) (err error) 
 	if err != nil {
 		return err
 	}
+	if at.Hidden, err = e.HiddenAt(e.Ctx, at.PC, string(e.Site.Function)); err != nil {
+		return err
+	}
 	e.Ran, e.Moment = true, at.String()
+	at.Hidden = 0
 	e.Merged = f != nil && slices.ContainsFunc(f.BlockAt(at.PC).Code, x86.Instruction.NeedsFlags)
 	return e.decide(at, replay.Selection{})
 }

@@ -4,11 +4,13 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/internal/analysis"
 	"github.com/rrscope/rrscope/app/internal/flow"
 	"github.com/rrscope/rrscope/app/internal/gdb"
+	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/x86"
 )
 
@@ -165,6 +167,15 @@ type Line struct {
 	Line      int      // 0 for a function or an address
 	Nearest   int      // the nearest line with code, if this has none
 	Addresses []uint64 // of the line's statements, or the function's entries
+}
+
+// Location checks a location that may be empty, and spells it as gdb takes it.
+func Location(s *analysis.Desk, typed string) (string, error) {
+	if strings.TrimSpace(typed) == "" {
+		return "", nil
+	}
+	location, err := session.Line("location", typed)
+	return s.Sessions.Linespec(location), err
 }
 
 // LineOf resolves a location as gdb takes it. Unlike a breakpoint, it does not move on from a line with no code.

@@ -10,7 +10,7 @@ from typing import NotRequired, TypedDict
 
 import gdb
 
-from . import goroutines, values
+from . import goroutines, inlines, values
 
 RUNTIME_LIBRARY = re.compile(r"(ld-linux|ld-musl|lib(c|m|pthread|stdc\+\+|c\+\+|gcc_s|[almt]san|ubsan|rrp[a-z]+))[.-]")
 FOREIGN_SOURCE = re.compile(
@@ -47,6 +47,7 @@ class Frame(TypedDict):
     library: str
     user: bool
     signal: NotRequired[bool]
+    hidden: NotRequired[int]
     locals: NotRequired[list[values.Variable]]
 
 
@@ -138,6 +139,8 @@ def to_user() -> list[Frame]:
     frames = []
     for frame in itertools.islice(walk(), USER_SEARCH):
         frames.append(describe(frame))
+        if len(frames) == 1:
+            frames[0]["hidden"] = inlines.hidden()
         if frames[-1]["user"]:
             return frames
     return frames[:1]

@@ -11,10 +11,13 @@ from collections.abc import Iterator
 
 import gdb
 
-from . import calls, code, frames, goroutines, shapes
+from . import calls, code, decoder, frames, goroutines, shapes
 
 # Once the goroutine is in one of these, its call may never come back.
 ESCAPES = ("runtime.gopanic", "runtime.Goexit")
+
+# Within so many instructions a function has checked its stack and made its frame.
+PROLOGUE = 12
 
 _armed: list[gdb.Breakpoint] = []
 
@@ -32,7 +35,7 @@ class Call:
     def next(self, backward: bool) -> Iterator[tuple[int, str]]:
         function = code.function_block(self.frame.pc())
         # With no frame pointer it calls nothing, and gdb can do.
-        if function is None or not any(re.match(r"(push|lea) .*rbp", text) for _, text in listing(function.start, function.end)):
+        if function is None or not sets_frame_pointer(function):
             return
         if backward and self.frame.pc() == function.start:
             return
@@ -50,11 +53,16 @@ class Call:
         elif self.caller.name() == "runtime.goexit":
             raise shapes.Unshown("Nothing called this function: the goroutine began with it. goroutines_list gives its go statement.")
         elif function := code.function_block(self.returns_to - 1):
-            yield listing(function.start, self.returns_to)[-1][0], self.when("rsp", 0)
+            yield last_before(function.start, self.returns_to), self.when("rsp", 0)
 
 
-def listing(start: int, end: int) -> list[tuple[int, str]]:
-    return [(int(str(i["addr"])), str(i["asm"])) for i in gdb.selected_inferior().architecture().disassemble(start, end - 1)]
+def sets_frame_pointer(function: gdb.Block) -> bool:
+    prologue = (i for i in decoder.instructions(function.start, PROLOGUE) if i["address"] < function.end)
+    return any(i["mnemonic"] in ("push", "lea") and i["operands"][0].get("base") == "rbp" for i in prologue)
+
+
+def last_before(start: int, end: int) -> int:
+    return int(str(gdb.selected_inferior().architecture().disassemble(start, end - 1)[-1]["addr"]))
 
 
 @functools.cache

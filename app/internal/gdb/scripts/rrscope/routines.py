@@ -11,7 +11,7 @@ from typing import NamedTuple, TypedDict
 
 import gdb
 
-from . import calls, code, frames, goroutines
+from . import calls, code, frames, goroutines, inlines
 
 # How many lines away code is looked for.
 NEAR = 20
@@ -71,10 +71,6 @@ def is_user(path: str, library: str) -> bool:
     return frames.is_user_file(path, library)
 
 
-def name_of(block: gdb.Block) -> str:
-    return re.sub(r"(?<!operator)\([^()]*\)( const)?$", "", block.function.print_name)
-
-
 def links_at(address: int) -> list[Link]:
     """Innermost first. The symbol of an inlined function has the place of its call."""
     place, block, links = gdb.find_pc_line(address), gdb.block_for_pc(address), []
@@ -105,7 +101,7 @@ class Lister:
         if key not in self.scopes:
             self.scopes[key] = len(self.scopes)
             call = links[1] if len(links) > 1 else Link(block, block.function.symtab, block.function.line)
-            self.listing["scopes"].append(Scope(function=name_of(block), parent=parent, file=path_of(call.symtab), line=call.line))
+            self.listing["scopes"].append(Scope(function=inlines.name_of(block), parent=parent, file=path_of(call.symtab), line=call.line))
         return self.scopes[key]
 
     def add(self, address: int) -> None:

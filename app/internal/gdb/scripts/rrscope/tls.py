@@ -6,7 +6,7 @@ import struct
 
 import gdb
 
-from . import shapes
+from . import decoder, shapes
 
 MISSING = re.compile(r"TLS|thread-local")
 PT_TLS = 7
@@ -61,18 +61,20 @@ def address_of(name: str) -> int | None:
 
 def errno_offset() -> int | None:
     """__errno_location adds a constant, or one that the loader filled in, to the thread pointer."""
-    with gdb.with_parameter("language", "c"), gdb.with_parameter("disassembly-flavor", "att"), contextlib.suppress(gdb.error):
-        start, total = int(gdb.parse_and_eval("(long) &__errno_location")), 0
-        for instruction in gdb.selected_inferior().architecture().disassemble(start, count=6):
-            text = instruction["asm"]
-            if text.startswith("ret"):
-                return total
-            if found := re.match(r"mov +\S+\(%rip\),%rax +# (\w+)", text):
-                total += shapes.Memory().word(int(found[1], 16))
-            elif found := re.match(r"(?:mov|add) +\$(\w+),%rax", text):
-                total += int(found[1], 16)
-            elif not re.match(r"endbr64|(mov|add) +%fs:0x0,%rax", text):
-                break
+    with gdb.with_parameter("language", "c"), contextlib.suppress(gdb.error):
+        total = 0
+        for instruction in decoder.instructions(int(gdb.parse_and_eval("(long) &__errno_location")), 6):
+            match instruction["mnemonic"], instruction["operands"]:
+                case "ret", _:
+                    return total
+                case ("endbr64", _) | ("mov" | "add", [{"base": "rax"}, {"segment": "fs"}, *_]):
+                    pass
+                case "mov" | "add", [{"base": "rax"}, {"type": "immediate", "value": int(constant)}, *_]:
+                    total += constant
+                case "mov", [{"base": "rax"}, {"type": "memory", "base": "", "value": int(address)}, *_]:
+                    total += shapes.Memory().word(address)
+                case _:
+                    break
     return None
 
 
