@@ -11,6 +11,7 @@ type (
 	TraceRequest = calltrace.TraceRequest
 	CallTrace    = calltrace.CallTrace
 	TraceStep    = calltrace.TraceStep
+	LoopTurn     = calltrace.LoopTurn
 )
 
 // CallTrace shows a frame's call from entry to return.

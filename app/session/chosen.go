@@ -18,7 +18,7 @@ func (l *live) chosenVersion(ctx context.Context, name string) (string, error) {
 			return err
 		}
 		return l.r.Seek(l.At)
-	}, &l.Selection)
+	}, &sight{l.Selection, l.At.Hidden})
 	if err != nil || entry == 0 {
 		return "", err
 	}

@@ -50,7 +50,7 @@ func (l *live) accountForOthers(ctx context.Context, began map[int][]byte, backw
 				return err
 			}
 			return l.r.Seek(l.At)
-		}, &l.Selection)
+		}, &sight{l.Selection, l.At.Hidden})
 	}
 	for _, point := range l.Points {
 		if id := point.ID; err == nil && len(near[id]) == len(began[id]) && len(here[id]) == len(began[id]) && !bytes.Equal(near[id], began[id]) {

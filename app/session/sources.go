@@ -31,35 +31,45 @@ type Listing struct {
 	Note        string            `json:"note,omitempty"`
 
 	SourceWarning string `json:"source_warning,omitempty" jsonschema:"why these lines may not be those that ran"`
+
+	Compiled string `json:"-"` // the file as the debug info names it
+}
+
+// Fit cuts the lines to the size of a reply.
+func (l *Listing) Fit() {
+	all := l.Lines
+	if l.Lines = view.Fit(all, view.Budget); len(l.Lines) < len(all) {
+		l.Note = fmt.Sprintf("This is cut short. For the rest, list from line %d.", all[len(l.Lines)].Number)
+	}
 }
 
 // ListSource returns the lines around a location.
 func (m *Manager) ListSource(ctx context.Context, request ListingRequest) (Listing, error) {
 	return with(ctx, m, request.Ref, func(ctx context.Context, l *live) (Listing, error) {
-		frame, err := l.resolve(ctx, request.Location)
-		if err != nil {
-			return Listing{}, err
-		}
-		place := frame.Place()
-		listing := Listing{File: place.File, CurrentLine: place.Line, Lines: []view.SourceLine{}}
-		file, err := l.finder().FindIn(place, ProgramOf(l.r.Target, frame))
-		if err != nil {
-			listing.Error = err.Error()
-			return listing, nil
-		}
-		if frame.Line > len(file.Lines) {
-			return listing, fault.New(fault.Invalid, "%s", strings.TrimSpace(fmt.Sprintf("%s has only %d lines. %s", file.Path, len(file.Lines), file.Warning)))
-		}
-		all := file.Around(frame.Line, request.LinesBefore, request.LinesAfter)
-		listing.File, listing.Lines = view.Text(file.Path), view.Fit(all, view.Budget)
-		listing.StartLine, listing.SourceWarning = max(1, frame.Line-request.LinesBefore), file.Warning
-		if len(listing.Lines) < len(all) {
-			listing.Note = fmt.Sprintf("This is cut short. For the rest, list from line %d.", all[len(listing.Lines)].Number)
-		} else {
-			listing.Note = file.Warning
-		}
-		return listing, nil
+		return m.ListSourceIn(ctx, l.r.Replay, request)
 	})
+}
+
+// ListSourceIn is ListSource for the selected frame of any replay.
+func (m *Manager) ListSourceIn(ctx context.Context, r *replay.Replay, request ListingRequest) (Listing, error) {
+	frame, err := m.resolve(ctx, r, request.Location)
+	if err != nil {
+		return Listing{}, err
+	}
+	place := frame.Place()
+	listing := Listing{File: place.File, Compiled: frame.File, CurrentLine: place.Line, Lines: []view.SourceLine{}}
+	file, err := m.sources.For(r.Target.Trace).FindIn(place, ProgramOf(r.Target, frame))
+	if err != nil {
+		listing.Error = err.Error()
+		return listing, nil
+	}
+	if frame.Line > len(file.Lines) {
+		return listing, fault.New(fault.Invalid, "%s", strings.TrimSpace(fmt.Sprintf("%s has only %d lines. %s", file.Path, len(file.Lines), file.Warning)))
+	}
+	listing.File, listing.Lines = view.Text(file.Path), file.Around(frame.Line, request.LinesBefore, request.LinesAfter)
+	listing.StartLine, listing.SourceWarning, listing.Note = max(1, frame.Line-request.LinesBefore), file.Warning, file.Warning
+	listing.Fit()
+	return listing, nil
 }
 
 // ProgramOf returns the name of the program or library that a frame's code is in.
@@ -68,15 +78,15 @@ func ProgramOf(target replay.Target, frame replay.Frame) string {
 }
 
 // resolve returns the place of a location, or the selected frame.
-func (l *live) resolve(ctx context.Context, location string) (replay.Frame, error) {
+func (m *Manager) resolve(ctx context.Context, r *replay.Replay, location string) (replay.Frame, error) {
 	if strings.TrimSpace(location) == "" {
-		return l.r.Selected(ctx)
+		return r.Selected(ctx)
 	}
 	location, err := Line("location", location)
 	if err != nil {
 		return replay.Frame{}, err
 	}
-	frame, err := l.r.Resolve(ctx, l.Linespec(location))
+	frame, err := r.Resolve(ctx, m.Linespec(location))
 	return frame, advise(err, "Give a function or file:line; source_files lists the files.")
 }
 
@@ -101,7 +111,7 @@ func (m *Manager) SourcePath(ctx context.Context, request PathRequest) (Path, er
 		if location != "" {
 			location += ":1"
 		}
-		frame, err := l.resolve(ctx, location)
+		frame, err := m.resolve(ctx, l.r.Replay, location)
 		if err != nil {
 			return Path{}, err
 		}

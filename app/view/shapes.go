@@ -63,6 +63,8 @@ func Brief(vars []Var, each int) []Var {
 type SourceLine struct {
 	Number  int    `json:"line_num"`
 	Content string `json:"content"`
+	Runs    *int   `json:"runs,omitempty" jsonschema:"how often it ran in the whole process, if it has code and was counted"`
+	AtLeast bool   `json:"at_least,omitempty" jsonschema:"counting stopped there"`
 }
 
 // Call is an instruction to the caller: the tool to call next.

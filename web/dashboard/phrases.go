@@ -27,6 +27,7 @@ var phrases = map[string]phrase{
 	"calls":         {"Listed the hits of", "location", total("hit")},
 	"why":           {"Looked for the branches behind", "location", says("%s", "summary")},
 	"compare":       {"Compared with", "passing", says("%s", "summary")},
+	"call_tree":     {"Listed the calls under", "location", says("%s", "summary")},
 	"call_trace":    {"Traced the current call", "", callEnding},
 	"races":         {"Looked for races in", "trace", racesFound},
 	"output":        {"Read the output", "pattern", total("line")},

@@ -20,7 +20,7 @@ func TestCallTrace(t *testing.T) {
 
 	long := s.traceNext("sum_to")
 	expect(t, long, "args.n", "100000", "returned", true, "return_value", "4999799500", "steps.2.changed.sum", "1")
-	contains(t, long.Text, "ran 496 more times", `"sum":"-125250"`, "at least") // a line that runs once shows between folds
+	contains(t, long.Text, "ran 499 more times", `"sum":"-125250"`, "ran 99500 more times", `"i":"99999"`) // a line that runs once shows between folds
 	if steps := len(long.List("steps")); steps > 30 {
 		t.Fatalf("%d steps: the loop was not folded", steps)
 	}

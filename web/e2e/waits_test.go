@@ -74,3 +74,15 @@ func TestGoroutinesOfAHungProgram(t *testing.T) {
 	s.stoppedAt(s.call("reverse_continue"), "// takes its own")
 	s.prints("from.name", `"ann"`, "$goroutine", fmt.Sprint(ann))
 }
+
+func TestHangsSayWhenALoopChangesNothing(t *testing.T) {
+	t.Parallel()
+	b := buildBugs(t, "loops.c")
+	s, ring := b.record(t, "ring", cutOff).diagnose(t)
+	contains(t, ring.Str("failure"), "The loop in find at "+s.at(t, "while (n)")+"-18", "nothing changing", "after 3 turns")
+	contains(t, s.follow(ring.Get("next")).Text, "Lines 16 to 18 repeated", "cut off")
+	s, poll := b.record(t, "poll", cutOff).diagnose(t)
+	contains(t, poll.Str("loop"), "The loop in main at "+s.at(t, "usleep")+" repeats")
+	_, counting := b.record(t, "count", cutOff).diagnose(t)
+	equal(t, counting.Has("loop"), false)
+}

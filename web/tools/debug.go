@@ -12,7 +12,7 @@ import (
 // debugTools are the tools that drive and inspect a session.
 func debugTools(a *app.App, running *jobs.Jobs) []Tool {
 	s := a.Sessions
-	return slices.Concat(sessionTools(s), motionTools(s, running), pointTools(s), inspectTools(s), checkpointTools(s), rawTools(s))
+	return slices.Concat(sessionTools(s), motionTools(s, running), pointTools(s), inspectTools(s, a.Queries), checkpointTools(s), rawTools(s))
 }
 
 func sessionTools(s *session.Manager) []Tool {

@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 
+	"github.com/rrscope/rrscope/app/query"
 	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/view"
 )
@@ -19,7 +20,7 @@ type argsOutput struct {
 	view.More
 }
 
-func inspectTools(s *session.Manager) []Tool {
+func inspectTools(s *session.Manager, q *query.Service) []Tool {
 	return []Tool{
 		declare(About{Name: "backtrace", Core: true, ReadOnly: true, Description: "List the selected thread's stack, newest frame first. " +
 			"Then frame_select one to look inside it."}, s.Backtrace),
@@ -50,7 +51,8 @@ func inspectTools(s *session.Manager) []Tool {
 			"what it waits on, who started it and where it is. Then goroutine_select one."}, s.ListGoroutines),
 		declare(About{Name: "goroutine_select", Description: "Choose the goroutine whose stack and variables are shown, and select its " +
 			"innermost frame of your own code. It does not move the session."}, s.SelectGoroutine),
-		declare(About{Name: "source_list", ReadOnly: true, Description: "Show the source around the selected frame, a function or a line."}, s.ListSource),
+		declare(About{Name: "source_list", Core: true, ReadOnly: true, Description: "Show the source around the selected frame, a function or a line, " +
+			"with how often each line ran in the whole process. For a line that ran too often or never, call why."}, q.ListSource),
 		declare(About{Name: "source_path", ReadOnly: true, Description: "Say where a source file is: the selected frame's, or one that you name."}, s.SourcePath),
 		declare(About{Name: "source_files", ReadOnly: true, Description: "List the source files in the debug info that is loaded, your own first."}, s.SourceFiles),
 	}

@@ -37,7 +37,9 @@ func (g *Graph) Dominates(a, b *Block) bool {
 				next[root] = append(next[root], block.Order)
 			}
 			for _, to := range block.Next {
-				next[block.Order] = append(next[block.Order], to.Order)
+				if to.Unreached == block.Unreached { // padding falls through to code, but never runs
+					next[block.Order] = append(next[block.Order], to.Order)
+				}
 			}
 		}
 		g.dominators = dominators(next, root)

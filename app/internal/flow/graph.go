@@ -48,6 +48,17 @@ func (b *Block) Last() x86.Instruction { return b.Code[len(b.Code)-1] }
 // Forks reports whether the block ends in a choice.
 func (b *Block) Forks() bool { return len(b.Next) > 1 || (b.Leaves && len(b.Next) > 0) }
 
+// Chooses is Forks for a choice of the program's own: a way that only reports a failed check does not count.
+func (b *Block) Chooses() bool {
+	ways := 0
+	for _, next := range b.Next {
+		if next.Fate != FailsCheck {
+			ways++
+		}
+	}
+	return ways > 1 || (b.Leaves && ways > 0)
+}
+
 // Graph is the flow graph of one function. It is not safe for concurrent use.
 type Graph struct {
 	Blocks []*Block // by address

@@ -139,3 +139,8 @@ func (g *Graph) ReturnSlot(address uint64) (base rsp.Register, offset int64, kno
 	}
 	return rsp.RBP, s.frame, s.frame != unknown
 }
+
+// PointsIntoFrame reports whether a register is the stack pointer or the frame pointer, just before an instruction.
+func (g *Graph) PointsIntoFrame(register int, address uint64) bool {
+	return register == int(rsp.RSP) || (register == int(rsp.RBP) && g.BlockAt(address).stackAt(address).frame != unknown)
+}

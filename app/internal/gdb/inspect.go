@@ -57,6 +57,7 @@ type Value struct {
 	Register     string // that holds it, if it is not in memory
 	Pointer      bool
 	Scalar       bool
+	Array        bool
 	OptimizedOut bool `json:"optimized_out"`
 }
 

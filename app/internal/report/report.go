@@ -158,6 +158,10 @@ func (m *writeUp) evidence(e store.Evidence) error {
 		return section(e, m.outputOrigin)
 	case "compare":
 		return section(e, m.comparison)
+	case "call_trace":
+		return section(e, m.callTrace)
+	case "call_tree":
+		return section(e, m.callTree)
 	case "why":
 		return section(e, m.why)
 	case "races":

@@ -1,4 +1,3 @@
-// Package calltree shows the calls under a call.
 package calltree
 
 import "github.com/rrscope/rrscope/app/view"
@@ -13,7 +12,7 @@ type Node struct {
 	ReturnValue string            `json:"return_value,omitempty"`
 	Ending      string            `json:"ending,omitempty" jsonschema:"given if it did not return"`
 	Inlined     bool              `json:"inlined,omitempty"`
-	Library     bool              `json:"library,omitempty" jsonschema:"not your own code, so its calls are left out"`
+	Library     bool              `json:"library,omitempty" jsonschema:"not your own code, so only its calls of your code are shown"`
 	Deeper      bool              `json:"deeper,omitempty" jsonschema:"it made calls below the depth asked for"`
 	Folded      string            `json:"folded,omitempty" jsonschema:"stands for further calls"`
 	Moment      string            `json:"moment,omitempty" jsonschema:"at its start"`
@@ -24,6 +23,7 @@ type Tree struct {
 	view.Place
 	Calls   []Node     `json:"calls" jsonschema:"in the order in which they began"`
 	Summary string     `json:"summary"`
+	Caveat  string     `json:"caveat,omitempty"`
 	Next    *view.Call `json:"next,omitempty"`
 	view.More
 }

@@ -29,7 +29,12 @@ func (c Finder) Decisions(at moment.Moment, limit int) ([]Decision, error) {
 }
 
 // Branches is Decisions without the words and values, for a frame of any thread. An empty selection is the moment's own.
-func (c Finder) Branches(at moment.Moment, selection replay.Selection, limit int) (found []Branch, err error) {
+func (c Finder) Branches(at moment.Moment, selection replay.Selection, limit int) ([]Branch, error) {
+	return c.BranchesWithin(at, selection, limit, callerSearch)
+}
+
+// BranchesWithin is Branches for so many calls.
+func (c Finder) BranchesWithin(at moment.Moment, selection replay.Selection, limit, calls int) (found []Branch, err error) {
 	if err := c.Seek(at); err != nil {
 		return nil, err
 	}
@@ -42,7 +47,7 @@ func (c Finder) Branches(at moment.Moment, selection replay.Selection, limit int
 	if _, err := c.Select(c.Ctx, selection); err != nil {
 		return nil, err
 	}
-	stack, err := c.Running(selection.Level, callerSearch)
+	stack, err := c.Running(selection.Level, calls)
 	for i := 0; err == nil && i < stack.Len() && len(found) < limit; i++ {
 		if !stack.IsUsers(i) {
 			continue

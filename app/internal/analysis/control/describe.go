@@ -123,8 +123,8 @@ func (c Finder) readComparison(d *Decision, b Branch, in x86.Instruction, mentio
 func (c Finder) name(s *side, b Branch, comparison x86.Instruction, mentions []analysis.Mention, others []side) (err error) {
 	source, call := sourceOf(b, comparison, s.Location)
 	if call != nil {
-		name, err := c.CalledName(c.Ctx, *call)
-		if s.ResultOf = analysis.ShortName(name); err != nil {
+		callee, err := c.CalledBy(*call)
+		if s.ResultOf, s.Library = analysis.ShortName(callee.Function), callee.Function != "" && !callee.User; err != nil {
 			return err
 		}
 	}

@@ -6,14 +6,13 @@ import (
 	"github.com/rrscope/rrscope/app/internal/analysis/routine"
 	"github.com/rrscope/rrscope/app/internal/flow"
 	"github.com/rrscope/rrscope/app/internal/timeline"
-	"github.com/rrscope/rrscope/app/moment"
 )
 
 // countedMisses is how many runs of a branch are counted.
 const countedMisses = 1000
 
-// Span is a part of the timeline. A zero moment stands for its start or its end.
-type Span struct{ From, Until moment.Moment }
+// Span is a part of the timeline.
+type Span = routine.Span
 
 // Miss is why some blocks of a function did not run.
 type Miss struct {
@@ -26,7 +25,7 @@ type Miss struct {
 
 // Missed explains why a call, or any call of a function, ran none of some blocks within a span.
 func Missed(t timeline.Timeline, call routine.Call, targets []*flow.Block, span Span) (miss Miss, err error) {
-	entry, err := timeline.Last(t, span.query([]timeline.Site{call.Site(call.Body)}), readable)
+	entry, err := timeline.Last(t, span.Query([]timeline.Site{call.Site(call.Body)}), readable)
 	if miss.Called = entry != nil; err != nil || entry == nil {
 		return miss, err
 	}
@@ -35,7 +34,7 @@ func Missed(t timeline.Timeline, call routine.Call, targets []*flow.Block, span 
 		return miss, err
 	}
 	miss.Times, span.Until = 1, miss.Branch.At
-	err = t.Backward(span.query(copiesOf(call, miss.Branch.From, peers)), func(r *timeline.Record) error {
+	err = t.Backward(span.Query(copiesOf(call, miss.Branch.From, peers)), func(r *timeline.Record) error {
 		if readable(r) {
 			miss.Times++
 		}
@@ -85,14 +84,10 @@ func copiesOf(call routine.Call, branch *flow.Block, peers []*flow.Block) (sites
 	return sites
 }
 
-func (s Span) query(sites []timeline.Site) timeline.Query {
-	return timeline.Query{Sites: sites, From: s.From, Until: s.Until}
-}
-
 func readable(r *timeline.Record) bool { return !r.Unreadable }
 
 func lastRun(t timeline.Timeline, call routine.Call, forks []*flow.Block, span Span) (found *Branch, err error) {
-	err = t.Backward(span.query(sitesOf(call, forks)), func(r *timeline.Record) error {
+	err = t.Backward(span.Query(sitesOf(call, forks)), func(r *timeline.Record) error {
 		if r.Unreadable {
 			return nil
 		} else if found != nil {

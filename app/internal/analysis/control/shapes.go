@@ -33,6 +33,7 @@ type Operand struct {
 	Expression string `json:"expression,omitempty" jsonschema:"names it for value_origin, with the decision's moment and frame_num"`
 	Value      string `json:"value"`
 	ResultOf   string `json:"result_of,omitempty" jsonschema:"the function that had just returned it"`
+	Library    bool   `json:"library,omitempty" jsonschema:"that function is not your own code"`
 }
 
 // Decision is one run of a branch.

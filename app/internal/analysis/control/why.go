@@ -41,10 +41,11 @@ const (
 // finding is an answer before it is worded.
 type finding struct {
 	Why
-	When     when
-	ThisCall bool
-	Merged   bool // the compiler has put a conditional move in the line
-	Obstacle obstacle
+	When      when
+	ThisCall  bool
+	Merged    bool // the compiler has put a conditional move in the line
+	Optimised bool
+	Obstacle  obstacle
 }
 
 // Ask explains why a location ran, or did not.
@@ -163,13 +164,8 @@ func (e *explainer) findRun(sites []timeline.Site, here moment.Moment) (at momen
 	ours := func(r *timeline.Record) bool {
 		return !r.Unreadable && (!e.ThisCall || e.within.Goroutine != 0 || r.At.Tid == e.standpoint.Selection.Tid)
 	}
-	e.When = last
-	hit, err := timeline.Last(e, Span{e.span.From, here}.query(sites), ours)
-	if err == nil && hit == nil {
-		q := Span{here, e.span.Until}.query(sites)
-		e.When, q.Eager = later, true
-		hit, err = timeline.First(e, q, ours)
-	}
+	hit, isLater, err := e.span.Nearest(e, sites, here, ours)
+	e.When = map[bool]when{false: last, true: later}[isLater]
 	if hit == nil {
 		e.When = never
 		return at, err
@@ -213,6 +209,7 @@ func (e *explainer) siteOf(line routine.Line, address uint64) (view.Site, error)
 	if err != nil || f == nil {
 		return view.Site{}, err
 	}
+	e.Optimised = f.Optimised
 	row := f.RowAt(address)
 	if wanted := (routine.Row{File: line.File, Line: line.Line}); line.Line != 0 && !row.SameLine(wanted) {
 		// In optimised code several lines can start at one instruction.

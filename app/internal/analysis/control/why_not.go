@@ -149,7 +149,7 @@ func (e *explainer) noteObstacle(g goal, first bool) error {
 		references = append(references, call.Site(address))
 	}
 	if len(references) > 0 {
-		if hit, err := timeline.Last(e, e.span.query(references), readable); err != nil || hit != nil {
+		if hit, err := timeline.Last(e, e.span.Query(references), readable); err != nil || hit != nil {
 			e.Obstacle, e.Uncalled = obstacle{Kind: addressTaken, Site: g.via[len(g.via)-1]}, g.via[:len(g.via)-1]
 			return err
 		}
@@ -157,7 +157,7 @@ func (e *explainer) noteObstacle(g goal, first bool) error {
 	for _, address := range g.Statements {
 		sites = append(sites, call.Site(address))
 	}
-	hit, err := timeline.Last(e, e.span.query(sites), readable)
+	hit, err := timeline.Last(e, e.span.Query(sites), readable)
 	if err != nil || hit == nil {
 		return err
 	}

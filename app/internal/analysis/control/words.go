@@ -75,7 +75,9 @@ func (f finding) word(sessionID string) Why {
 		why.Caveat = "The compiler has replaced a branch near this line by a conditional move, so a line may count as run although its condition failed."
 	}
 	if why.Summary = f.ranBecause(); f.When == never {
-		why.Summary = f.missedBecause()
+		if why.Summary = f.missedBecause(); f.Optimised {
+			why.Caveat = "This code is optimised. The compiler may have merged a copy of the line into another line, and then its runs are not seen."
+		}
 	}
 	if len(f.Decisions) == 0 && f.Obstacle.Kind == stoppedShort {
 		why.Next = &view.Call{
@@ -87,10 +89,14 @@ func (f finding) word(sessionID string) Why {
 
 func (f finding) ranBecause() string {
 	text := analysis.Quote(f.Site) + map[when]string{now: " is running", last: " last ran", later: " has not run yet. It first runs"}[f.When]
-	if len(f.Decisions) == 0 {
-		return text + " with no branch of your code deciding it: it lies on every way through its function, as do the calls that led there."
+	own, others := "", f.Decisions
+	if len(others) > 0 && others[0].Place == f.Place && f.When != now { // that decided only which of its pieces ran
+		own, others = " Its own test"+strings.TrimPrefix(others[0].Sentence(), analysis.Quote(others[0].Site))+".", others[1:]
 	}
-	return text + " because " + f.Decisions[0].Sentence() + "."
+	if len(others) == 0 {
+		return text + " with no branch of your code deciding it: it lies on every way through its function, as do the calls that led there." + own
+	}
+	return text + " because " + others[0].Sentence() + "." + own
 }
 
 func (f finding) missedBecause() string {

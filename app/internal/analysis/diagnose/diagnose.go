@@ -4,6 +4,7 @@ package diagnose
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
 	"github.com/rrscope/rrscope/app/internal/answers"
@@ -144,8 +145,11 @@ func (e *examiner) examine() (err error) {
 	if err := e.describeTest(); err != nil {
 		return err
 	}
-	e.Failure = e.sentence()
-	stop.Description = e.Failure
 	e.finding.State = session.State{Stop: stop, Selection: replay.Selection{Tid: e.tid, Level: e.FrameNum, Goroutine: e.Task}}
+	if err := e.findStuckLoop(); err != nil {
+		return err
+	}
+	e.Failure = strings.TrimSpace(e.sentence() + " " + e.Loop)
+	e.finding.State.Stop.Description = e.Failure
 	return e.suggest()
 }

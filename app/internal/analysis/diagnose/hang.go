@@ -116,7 +116,7 @@ func (e *examiner) waitsOn(w *wait, tid int, latest map[int]rrtrace.Frame) error
 	case name == "futex":
 		return e.waitsOnFutex(w, tid, last.Regs.Args)
 	case strings.Contains(name, "sleep"):
-		w.what = "a timer (" + name + ")"
+		w.what, w.sleeps = "a timer ("+name+")", true
 	case strings.HasPrefix(name, "wait"):
 		w.what = "a child process (" + name + ")"
 		if name == "waitid" {

@@ -30,6 +30,7 @@ type wait struct {
 	site     view.Site
 	user     bool // its site is in the user's own code
 	kind     waitKind
+	sleeps   bool
 	what     string
 	blockers []int
 }

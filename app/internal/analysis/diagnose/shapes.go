@@ -27,6 +27,7 @@ type Diagnosis struct {
 	analysis.Scene
 	Recursion      string             `json:"recursion,omitempty" jsonschema:"which frames of the stack repeat, and how often"`
 	Heap           string             `json:"heap,omitempty" jsonschema:"what happened to the heap block that held the bad value"`
+	Loop           string             `json:"loop,omitempty" jsonschema:"for a hang, the loop that repeats with nothing changing"`
 	Threads        []WaitingThread    `json:"threads,omitempty" jsonschema:"for a hang"`
 	MoreThreads    int                `json:"more_threads,omitempty" jsonschema:"how many were left out; threads_list has them all"`
 	Goroutines     []WaitingGoroutine `json:"goroutines,omitempty" jsonschema:"for a hung Go program, the most telling first; the first is selected"`

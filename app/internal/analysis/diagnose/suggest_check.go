@@ -26,6 +26,9 @@ var operandNames = map[verdict.Framework][][2]string{
 	verdict.Libtest:    {{"*left_val", "*right_val"}},
 }
 
+// resultReach is how many lines above a guarded check the call whose result it reports may be.
+const resultReach = 12
+
 var calledName = regexp.MustCompile(`(\w+)\(`)
 
 func (e *examiner) suggestForTest(mentions []analysis.Mention) error {
@@ -50,7 +53,7 @@ func (e *examiner) suggestForTest(mentions []analysis.Mention) error {
 		}
 	}
 	if test.Framework == verdict.GoTesting { // the line that fails a test only reports what the one before it found
-		if found, err := e.suggestCondition(); found || err != nil {
+		if found, err := e.suggestCondition(nil); found || err != nil {
 			return err
 		}
 	}
@@ -128,7 +131,11 @@ func (e *examiner) actualInHelper(actual verdict.Operand) (view.Call, error) {
 
 // actualIn goes by the operand's text or, if that is not known, by its value.
 func (e *examiner) actualIn(frame replay.Frame, actual verdict.Operand) (view.Call, error) {
-	mentions, err := e.MentionsIn(cmp.Or(actual.Text, e.checkIn(frame)), frame.Level)
+	text, _, err := e.checkIn(frame, actual)
+	if err != nil {
+		return view.Call{}, err
+	}
+	mentions, err := e.MentionsIn(text, frame.Level)
 	mentions = slices.DeleteFunc(mentions, func(m analysis.Mention) bool {
 		if actual.Text != "" {
 			return m.OptimizedOut || m.Expression != actual.Text
@@ -142,13 +149,18 @@ func (e *examiner) actualIn(frame replay.Frame, actual verdict.Operand) (view.Ca
 	return originAt(likeliest.Expression, frame.Level), err
 }
 
-// checkIn returns the source of a frame's statement, after that of the condition that guards it.
-func (e *examiner) checkIn(frame replay.Frame) string {
-	file, err := e.Sources.Find(frame.Place())
-	if err != nil {
-		return ""
+// checkIn returns an operand's text or, if that is not known, the source of a frame's statement after that of the condition that guards it.
+// first is the earliest line that may have computed it.
+func (e *examiner) checkIn(frame replay.Frame, actual verdict.Operand) (text string, first int, err error) {
+	file, missing := e.Sources.Find(frame.Place())
+	if missing != nil || (actual.Text != "" && !analysis.IsGo(frame.File)) {
+		return actual.Text, frame.Line, nil //nolint:nilerr // there is just no more to go by
 	}
-	return conditionOf(e.Probe, frame) + "\n" + verdict.Statement(codeAt(file, frame.Line))
+	guard, err := e.guardOf(frame)
+	if first = frame.Line; guard.Line != 0 {
+		first = min(first, int(guard.Line)) - resultReach
+	}
+	return cmp.Or(actual.Text, guard.Source+"\n"+verdict.Statement(codeAt(file, frame.Line))), first, err
 }
 
 // shows reports whether gdb's text of a value is what a test printed.
@@ -168,7 +180,11 @@ func shows(value, printed string) bool {
 // actualByResult goes back to where a call in the check returned it, since nothing may have kept it.
 func (e *examiner) actualByResult(actual verdict.Operand) (call view.Call, err error) {
 	check := e.frames.User()
-	traps, err := e.returnsFrom(check, e.calledBy(check, actual))
+	text, first, err := e.checkIn(check, actual)
+	if err != nil {
+		return call, err
+	}
+	traps, err := e.returnsFrom(check, first, calledBy(check, actual, text))
 	if err != nil || len(traps) == 0 {
 		return call, err
 	}
@@ -189,21 +205,21 @@ func (e *examiner) actualByResult(actual verdict.Operand) (call view.Call, err e
 }
 
 // calledBy names the functions whose result the operand may be.
-func (e *examiner) calledBy(check replay.Frame, actual verdict.Operand) (names []string) {
+func calledBy(check replay.Frame, actual verdict.Operand, text string) (names []string) {
 	if actual.Text != "" && !analysis.IsGo(check.File) { // Go returns the members of a struct in registers too
 		if name := verdict.OutermostCall(actual.Text); name != "" && name != "c_str" && name != "data" { // the string itself says more
 			names = append(names, name)
 		}
 		return names
 	}
-	for _, called := range calledName.FindAllStringSubmatch(analysis.CommentsAndLiterals.ReplaceAllString(cmp.Or(actual.Text, e.checkIn(check)), "0"), -1) {
+	for _, called := range calledName.FindAllStringSubmatch(analysis.CommentsAndLiterals.ReplaceAllString(text, "0"), -1) {
 		names = append(names, called[1])
 	}
 	return names
 }
 
-// returnsFrom returns traps just after the calls of some functions that a check makes.
-func (e *examiner) returnsFrom(check replay.Frame, names []string) (rsp.Traps, error) {
+// returnsFrom returns traps just after the calls of some functions that a check makes, from a line on.
+func (e *examiner) returnsFrom(check replay.Frame, first int, names []string) (rsp.Traps, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
@@ -212,10 +228,6 @@ func (e *examiner) returnsFrom(check replay.Frame, names []string) (rsp.Traps, e
 		return nil, err
 	}
 	traps, lines := rsp.Traps{}, strings.Count(e.statement(), "\n")
-	first := check.Line
-	if conditionOf(e.Probe, check) != "" {
-		first -= conditionReach
-	}
 	for _, in := range code {
 		if in.Flow != x86.Call {
 			continue

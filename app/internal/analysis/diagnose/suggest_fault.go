@@ -113,7 +113,7 @@ func (e *examiner) nameCulprit(mentions []analysis.Mention, bad culprit, value u
 	}
 	at := slices.IndexFunc(mentions, func(m analysis.Mention) bool {
 		if e.fault.Address < analysis.NullPage {
-			return strings.HasPrefix(m.After, "[") && !m.Scalar && strings.Contains(m.Type, "<") // an empty container
+			return strings.HasPrefix(m.After, "[") && !m.Scalar && !m.Array // an empty container
 		}
 		return m.Subscripts() && m.Scalar && !m.Pointer && m.Number >= analysis.NullPage
 	})

@@ -8,22 +8,12 @@ import (
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
 	"github.com/rrscope/rrscope/app/internal/verdict"
-	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/view"
 )
 
-const (
-	// helperDepth is how many functions such as die or fail may lie between a check and the exit.
-	helperDepth = 3
-	// conditionReach is how many lines above a statement its condition is looked for.
-	conditionReach = 12
-)
-
 var (
-	asserted   = regexp.MustCompile("Assertion (?:`|failed: )(.*)(?:' failed| \\(.*: .*: \\d+\\))") // glibc's and musl's
-	givesUp    = regexp.MustCompile(`\b(throw|abort|terminate|panic|unreachable|assert ?\(((0|false) ?(\)|&&|,)|!"))`)
-	branches   = regexp.MustCompile(`\b(if|while|switch|match)\b`)
-	testsACall = regexp.MustCompile(`\b(if|while|switch|match)\b\W*[\w:.>-]*\w\([^)]`)
+	asserted = regexp.MustCompile("Assertion (?:`|failed: )(.*)(?:' failed| \\(.*: .*: \\d+\\))") // glibc's and musl's
+	givesUp  = regexp.MustCompile(`\b(throw|abort|terminate|panic|unreachable|assert ?\(((0|false) ?(\)|&&|,)|!"))`)
 )
 
 // suggestOperands asks about the values that made the program give up.
@@ -39,7 +29,7 @@ func (e *examiner) suggestOperands(mentions []analysis.Mention) (err error) {
 		calls = slices.Insert(slices.DeleteFunc(calls, func(call view.Call) bool { return call == named[0] }), 0, named[0])
 	}
 	if e.Kind == "exit" || givesUp.MatchString(e.Source) {
-		if found, err := e.suggestCondition(); found || err != nil {
+		if found, err := e.suggestCondition(map[bool][]view.Call{true: calls}[e.Kind == "exit"]); found || err != nil {
 			return err
 		}
 	}
@@ -62,53 +52,6 @@ func (e *examiner) falseClause(assertion string) ([]analysis.Mention, error) {
 		}
 	}
 	return e.MentionsIn(assertion, e.FrameNum)
-}
-
-// suggestCondition asks about the condition that led to the failing line, or to the call of the helper that holds it.
-func (e *examiner) suggestCondition() (found bool, err error) {
-	stack, _, err := e.Probe.Stack(e.Ctx, e.FrameNum, helperDepth, false)
-	for _, frame := range stack {
-		condition := conditionOf(e.Probe, frame)
-		if condition == "" || !frame.User {
-			continue
-		}
-		mentions, err := e.MentionsIn(condition, frame.Level)
-		calls := operandCalls(mentions)
-		if len(calls) == 0 || testsACall.MatchString(condition) {
-			calls = slices.Insert(calls, 0, traceTheCall)
-		}
-		for i := range calls {
-			if frame.Level != e.FrameNum {
-				calls[i].Arguments.FrameNum = &frame.Level
-			}
-		}
-		e.Next, e.Alternatives = calls[0], calls[1:]
-		return true, err
-	}
-	return false, err
-}
-
-// conditionOf returns the line of the test that guards a frame's line, going by indentation, or "".
-func conditionOf(r *analysis.Probe, frame replay.Frame) string {
-	file, err := r.Sources.Find(frame.Place())
-	if err != nil {
-		return ""
-	}
-	indent := func(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
-	own := file.Line(frame.Line)
-	if branches.MatchString(own) {
-		return own
-	}
-	for number := frame.Line - 1; number > max(0, frame.Line-conditionReach); number-- {
-		line := file.Line(number)
-		if text := strings.TrimSpace(line); indent(line) >= indent(own) || text == "" || text == "{" {
-			continue
-		} else if branches.MatchString(line) {
-			return line
-		}
-		break
-	}
-	return ""
 }
 
 // operandCalls asks about the values that a line reads, the likeliest first.

@@ -60,16 +60,54 @@ func (c Call) Only(address uint64) timeline.Program {
 // Site returns a site for this call's runs of an instruction. That of a fork records what Way needs.
 func (c Call) Site(address uint64) timeline.Site {
 	site := timeline.Site{Address: address, Program: c.Only(address)}
-	switch in := c.InstructionAt(address); {
-	case in.Flow == x86.Branch:
-		site.Program, site.Values = site.Program.Register(timeline.Flags), 1
-	case in.Flow != x86.Jump:
-	case in.Operands[0].Kind == x86.General:
-		site.Program, site.Values = site.Program.Register(rsp.Register(in.Operands[0].Register)), 1
-	case in.Operands[0].Kind == x86.Memory:
-		site.Program, site.Values = append(AddressOf(site.Program, in.Operands[0]), opLoad), 1
+	in := c.InstructionAt(address)
+	if _, direct := in.Target(); in.Flow == x86.Branch || (in.Flow == x86.Jump && !direct) {
+		site.Program, site.Values = Destination(site.Program, in), 1
 	}
 	return site
+}
+
+// Destination lengthens a program by one that pushes where a call or a jump leads, or for a branch the flags.
+func Destination(p timeline.Program, in x86.Instruction) timeline.Program {
+	switch to := in.Operands[0]; {
+	case in.Flow == x86.Branch:
+		return p.Register(timeline.Flags)
+	case to.Kind == x86.General:
+		return p.Register(rsp.Register(to.Register))
+	case to.Kind == x86.Memory:
+		return append(AddressOf(p, to), opLoad)
+	default:
+		return constant(p, to.Displacement)
+	}
+}
+
+// Depth lengthens a program by one that pushes the stack pointer, in the terms that Inner takes.
+func (c Call) Depth(p timeline.Program) timeline.Program {
+	if c.Goroutine == 0 {
+		return p.Register(rsp.RSP)
+	}
+	return append(p.Word(analysis.GoroutineRegister, stackTop).Register(rsp.RSP), opSubtract)
+}
+
+// DepthSite returns a site that records Depth, in any function that runs on this call's goroutine, or in any thread.
+func (c Call) DepthSite(address uint64) timeline.Site {
+	var only timeline.Program
+	if c.Goroutine != 0 {
+		only = only.Require(rsp.Equals(analysis.GoroutineRegister, c.Goroutine))
+	}
+	return timeline.Site{Address: address, Program: c.Depth(only), Values: 1}
+}
+
+// Inner returns a call on the same stack, with no function. Its return address is at a Depth, or is about to be pushed there.
+func (c Call) Inner(depth uint64, beforePush bool) Call {
+	inner := Call{Slot: depth, Top: c.Top, Goroutine: c.Goroutine}
+	if c.Goroutine != 0 {
+		inner.Slot = c.Top - depth
+	}
+	if beforePush {
+		inner.Slot -= 8
+	}
+	return inner
 }
 
 // AddressOf lengthens a program by one that pushes the address of a memory operand.
@@ -102,6 +140,13 @@ func (f Frame) Start(t timeline.Timeline, now moment.Moment) (start moment.Momen
 		start = now
 	}
 	q := timeline.Query{Sites: []timeline.Site{f.Site(f.Body)}, Until: now}
+	if block := f.BlockAt(f.Address); f.Goroutine != 0 && f.Body != f.Entry.Start() && (block.Order < f.BlockAt(f.Body).Order || slices.ContainsFunc(block.Code, f.restarts)) {
+		hit, err := timeline.First(t, timeline.Query{Sites: q.Sites, From: now, Eager: true}, func(r *timeline.Record) bool { return !r.Unreadable })
+		if hit == nil {
+			return now, err
+		}
+		return hit.At, err
+	}
 	// In optimised code a loop may lead back to the first instruction. Such a hit comes straight after one of these.
 	for _, block := range f.Entry.Previous {
 		q.Sites = append(q.Sites, f.Site(block.Last().Address))
@@ -124,4 +169,10 @@ func (f Frame) Start(t timeline.Timeline, now moment.Moment) (start moment.Momen
 		return nil
 	})
 	return start, err
+}
+
+// restarts reports whether an instruction is the jump with which a Go function starts again on a larger stack.
+func (f *Function) restarts(in x86.Instruction) bool {
+	target, direct := in.Target()
+	return direct && in.Flow == x86.Jump && target == f.Entry.Start()
 }

@@ -37,7 +37,12 @@ const stackLimit = 8 << 20
 // Follow visits the hits of some sites from a moment of a call until it ends. The first record may be at that moment.
 // If the visitor ends the search, the result is nil. An eager search suits a visitor that goes to each record.
 func (c Call) Follow(t timeline.Timeline, from moment.Moment, sites []timeline.Site, eager bool, visit timeline.Visitor) (*End, error) {
-	q := timeline.Query{Sites: slices.Clip(sites), From: from, Eager: eager}
+	return c.follow(t, timeline.Query{Sites: sites, From: from, Eager: eager}, visit)
+}
+
+func (c Call) follow(t timeline.Timeline, q timeline.Query, visit timeline.Visitor) (*End, error) {
+	sites, from := q.Sites, q.From
+	q.Sites = slices.Clip(sites)
 	for _, address := range c.exits() {
 		if !slices.ContainsFunc(sites, func(s timeline.Site) bool { return s.Address == address }) {
 			q.Sites = append(q.Sites, c.Site(address))

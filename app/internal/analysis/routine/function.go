@@ -33,6 +33,8 @@ type Listing struct {
 	Rows       []Row
 	RowOf      []int    `json:"row_of"` // for each instruction
 	Statements []uint64 // the instructions that start a line, or a piece of one
+	Ready      uint64   // the instruction from which its arguments can be read
+	Optimised  bool
 }
 
 // Function is a function's code and source.
@@ -48,6 +50,11 @@ func (f *Function) Name() string {
 		return ""
 	}
 	return f.Scopes[0].Function
+}
+
+// Heading returns where the real function is declared.
+func (f *Function) Heading() view.Place {
+	return f.PlaceOf(Row{File: f.Scopes[0].File, Line: cmp.Or(f.Scopes[0].Line, f.RowAt(f.Body).Line)})
 }
 
 func (f *Function) indexOf(address uint64) int {

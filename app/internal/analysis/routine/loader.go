@@ -19,6 +19,7 @@ type Loader struct {
 	*analysis.Probe
 	functions []*Function
 	fates     map[uint64]flow.Fate
+	walked    int // how many hits Walk has visited
 }
 
 // NewLoader returns a loader that has read nothing yet.
@@ -45,7 +46,11 @@ func (l *Loader) Function(address uint64) (*Function, error) {
 			f.Code, addresses = append(f.Code, in), append(addresses, in.Address)
 		}
 	}
-	if f.Listing, err = gdb.Run[Listing](l.Ctx, l.Scripts, "routines.listing", map[string][]uint64{"addresses": addresses}); err != nil {
+	request := struct {
+		Addresses []uint64 `json:"addresses"`
+		Body      uint64   `json:"body"`
+	}{addresses, f.Body}
+	if f.Listing, err = gdb.Run[Listing](l.Ctx, l.Scripts, "routines.listing", request); err != nil {
 		return nil, err
 	}
 	l.functions = append(l.functions, f)
@@ -99,8 +104,8 @@ func (l *Loader) fateAt(target uint64, slot bool) (_ flow.Fate, err error) {
 			return flow.Returns, err
 		}
 	}
-	name, err := l.SymbolAt(l.Ctx, target)
-	switch {
+	owner, err := l.ownerOf(target)
+	switch name := owner.Function; {
 	case err != nil || name == "":
 		return flow.Returns, err
 	case reportsCheck.MatchString(name):
@@ -133,6 +138,7 @@ type Frame struct {
 type running struct {
 	Level                         int
 	Address, Slot, Goroutine, Top uint64
+	Entry                         uint64
 	User                          bool
 }
 
@@ -153,6 +159,9 @@ func (s Stack) Len() int { return len(s.calls) }
 
 // IsUsers reports whether a call is in the user's own code.
 func (s Stack) IsUsers(i int) bool { return s.calls[i].User }
+
+// Entry returns the first instruction of a call's function, or 0 without debug info.
+func (s Stack) Entry(i int) uint64 { return s.calls[i].Entry }
 
 // Frame returns one of the calls. Its Function is nil if it has no symbol.
 func (s Stack) Frame(i int) (Frame, error) {

@@ -11,6 +11,7 @@ from . import code, frames, goroutines, printers, values
 
 RUNTIME_SEARCH = 200
 MAX_STACK = 1 << 26
+GO_REGISTERS = ("rax", "rbx", "rcx", "rdi", "rsi", "r8", "r9", "r10", "r11")
 
 
 class Call(frames.Frame):
@@ -18,7 +19,6 @@ class Call(frames.Frame):
     base: int
     inlined: bool
     lines: dict[int, int]
-    no_prologue: bool
     return_to: int
 
 
@@ -50,7 +50,7 @@ def call_at(level: int, with_lines: bool) -> Call:
     entry = int(function.value().address) if function else 0
     rows = rows_of(entry) if with_lines and entry else []
     extent = {"entry": entry, "base": base, "return_to": return_to, "inlined": inlined}
-    lines = {"lines": dict(rows), "no_prologue": sum(pc == entry for pc, _ in rows) > 1}
+    lines = {"lines": dict(rows)}
     return cast(Call, {**frames.describe(frame), **extent, **lines})
 
 
@@ -101,14 +101,14 @@ def returned_by_rust(kind: gdb.Type, first_argument: int) -> gdb.Value | None:
 
 
 def returned(kind: gdb.Type, language: str, first_argument: int) -> gdb.Value | None:
-    """Apply the System V calling convention. Go follows it only for one word."""
+    """Apply the System V calling convention."""
     frame = gdb.newest_frame()
     plain = kind.strip_typedefs()
     aggregate = plain.code in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
     rax = int(frame.read_register("rax")) % 2**64
     if language == "rust" and aggregate:
         return returned_by_rust(kind, first_argument)
-    if language not in ("c", "c++") and (aggregate or kind.sizeof > 8):
+    if language == "rust" and kind.sizeof > 8:
         return None
     if plain.code == gdb.TYPE_CODE_FLT and kind.sizeof > 8:
         return frame.read_register("st0")
@@ -124,6 +124,33 @@ def returned(kind: gdb.Type, language: str, first_argument: int) -> gdb.Value | 
     return gdb.Value(raw, kind)
 
 
+def returned_by_go(function: gdb.Block) -> str:
+    """Its debug info lists results among the arguments. They fill the registers in order, a scalar to each."""
+    kinds = [symbol.type for symbol in function if symbol.is_argument and symbol.name.startswith("~r")]
+    if not kinds:
+        return "<nothing, or named results, which cannot be told from arguments>"
+    if any(map(in_memory_for_go, kinds)) or sum(len(leaves(kind)) for kind in kinds) > len(GO_REGISTERS):
+        return "<results that may be on the stack, which cannot be decoded>"
+    frame, texts = gdb.newest_frame(), []
+    integers, floats = iter(GO_REGISTERS), (f"xmm{n}" for n in itertools.count())
+    for kind in kinds:
+        raw = bytearray(kind.sizeof)
+        for at, leaf in leaves(kind):
+            raw[at : at + leaf.sizeof] = frame.read_register(next(floats if leaf.code == gdb.TYPE_CODE_FLT else integers)).bytes[: leaf.sizeof]
+        try:
+            texts.append(values.text(gdb.Value(bytes(raw), kind), values.BRIEF))
+        except gdb.error as error:
+            texts.append(f"<{error}>")
+    return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
+
+
+def in_memory_for_go(kind: gdb.Type) -> bool:
+    kind = kind.strip_typedefs()
+    if kind.code == gdb.TYPE_CODE_STRUCT:
+        return any(in_memory_for_go(field.type) for field in kind.fields())
+    return kind.code in (gdb.TYPE_CODE_ARRAY, gdb.TYPE_CODE_COMPLEX)
+
+
 def return_value(entry: int, first_argument: int) -> str:
     block = code.function_block(entry) if entry else None
     if block is None:
@@ -131,11 +158,8 @@ def return_value(entry: int, first_argument: int) -> str:
     kind = block.function.type.target()
     file = block.function.symtab.filename
     language = {"c": "c", "rs": "rust", "go": "go"}.get(file.rpartition(".")[2], "c++")
-    if language == "go":  # its debug info lists results among the arguments
-        results = [symbol.type for symbol in block if symbol.name.startswith("~r")]
-        if len(results) != 1:
-            return "<only a single unnamed result of a Go function can be decoded>"
-        kind = results[0]
+    if language == "go":
+        return returned_by_go(block)
     if kind is None or kind.code == gdb.TYPE_CODE_VOID or kind.sizeof == 0:
         return "void"
     printers.load(language)

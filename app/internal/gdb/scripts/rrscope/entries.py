@@ -18,13 +18,18 @@ class Definition(TypedDict):
 
 def own_place(address: int) -> frames.Frame:
     """Of the lines that start at one address, gdb gives the last statement. Only the very last row has any code."""
-    place, row = code.place_of(address), gdb.find_pc_line(address)
-    if row.symtab is not None:
-        key = row.symtab.fullname(), row.symtab.static_block().start
-        if key not in _last_lines:
-            _last_lines[key] = {entry.pc: entry.line for entry in row.symtab.linetable()}
-        place["line"] = _last_lines[key].get(row.pc, row.line)
+    place = code.place_of(address)
+    place["line"] = own_line(gdb.find_pc_line(address))
     return place
+
+
+def own_line(row: gdb.Symtab_and_line) -> int:
+    if row.symtab is None:
+        return row.line
+    key = row.symtab.fullname(), row.symtab.static_block().start
+    if key not in _last_lines:
+        _last_lines[key] = {entry.pc: entry.line for entry in row.symtab.linetable()}
+    return _last_lines[key].get(row.pc) or row.line
 
 
 def is_indirect(name: str) -> bool:

@@ -99,8 +99,8 @@ def outer_call(frame: gdb.Frame) -> dict[int, str]:
     caller = code.function_block(returns_to - 1) if returns_to else None
     if caller is None or returns_to <= caller.start:
         return {}
-    address, text = listing(caller.start, returns_to)[-1]
-    return {address: f"(unsigned long) $rsp == {base:#x}"} if "call" in text.split()[:2] else {}
+    address = last_before(caller.start, returns_to)
+    return {address: f"(unsigned long) $rsp == {base:#x}"} if decoder.instructions(address, 1)[0]["mnemonic"] == "call" else {}
 
 
 def arm(finish: bool, backward: bool) -> bool:

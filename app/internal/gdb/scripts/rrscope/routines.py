@@ -11,7 +11,7 @@ from typing import NamedTuple, TypedDict
 
 import gdb
 
-from . import calls, code, frames, goroutines, inlines
+from . import calls, code, entries, frames, goroutines, inlines
 
 # How many lines away code is looked for.
 NEAR = 20
@@ -36,6 +36,8 @@ class Listing(TypedDict):
     rows: list[Row]
     row_of: list[int]
     statements: list[int]
+    ready: int
+    optimised: bool
 
 
 class Running(TypedDict):
@@ -44,6 +46,15 @@ class Running(TypedDict):
     slot: int
     goroutine: int
     top: int
+    entry: int
+    user: bool
+
+
+class Owner(TypedDict):
+    function: str
+    library: str
+    entry: int
+    described: bool
     user: bool
 
 
@@ -62,8 +73,11 @@ class Link(NamedTuple):
     line: int
 
 
+tidy = functools.cache(os.path.normpath)
+
+
 def path_of(symtab: gdb.Symtab | None) -> str:
-    return os.path.normpath(symtab.fullname()) if symtab else ""
+    return str(tidy(symtab.fullname())) if symtab else ""
 
 
 @functools.cache
@@ -71,10 +85,10 @@ def is_user(path: str, library: str) -> bool:
     return frames.is_user_file(path, library)
 
 
-def links_at(address: int) -> list[Link]:
+def links_at(address: int, optimised: bool = False) -> list[Link]:
     """Innermost first. The symbol of an inlined function has the place of its call."""
     place, block, links = gdb.find_pc_line(address), gdb.block_for_pc(address), []
-    symtab, line = place.symtab, place.line
+    symtab, line = place.symtab, entries.own_line(place) if optimised else place.line
     while block is not None:
         if block.function is not None:
             links.append(Link(block, symtab, line))
@@ -83,15 +97,21 @@ def links_at(address: int) -> list[Link]:
     return links
 
 
+def home_of(function: gdb.Block) -> gdb.Symtab | None:
+    """gdb gives a Go function another file of its package."""
+    symtab = function.function.symtab
+    return links_at(function.start)[-1].symtab if (symtab.producer or "").startswith("Go ") else symtab
+
+
 class Lister:
     """Inlined library code counts as the line of the user's that called it."""
 
-    def __init__(self, library: str) -> None:
+    def __init__(self, library: str, optimised: bool) -> None:
         self.library = library
         self.scopes: dict[tuple[int, int, str, int], int] = {}
         self.rows: dict[tuple[int, str, int], int] = {}
         self.tables: dict[str, gdb.LineTable] = {}
-        self.listing = Listing(scopes=[], rows=[], row_of=[], statements=[])
+        self.listing = Listing(scopes=[], rows=[], row_of=[], statements=[], ready=0, optimised=optimised)
 
     def scope(self, links: list[Link]) -> int:
         if not links:
@@ -100,12 +120,12 @@ class Lister:
         key = (block.start, block.end, block.function.name, parent)
         if key not in self.scopes:
             self.scopes[key] = len(self.scopes)
-            call = links[1] if len(links) > 1 else Link(block, block.function.symtab, block.function.line)
+            call = links[1] if len(links) > 1 else Link(block, home_of(block), block.function.line)
             self.listing["scopes"].append(Scope(function=inlines.name_of(block), parent=parent, file=path_of(call.symtab), line=call.line))
         return self.scopes[key]
 
     def add(self, address: int) -> None:
-        links = links_at(address)
+        links = links_at(address, self.listing["optimised"])
         links = [link for link in links[:-1] if is_user(path_of(link.symtab), self.library)] + links[-1:]
         key = (self.scope(links), path_of(links[0].symtab), links[0].line) if links else (-1, "", 0)
         if key not in self.rows:
@@ -143,13 +163,43 @@ class Lister:
                 self.listing["statements"].append(address)
 
 
-def listing(addresses: list[int]) -> Listing:
-    lister = Lister(frames.library_at(addresses[0]))
+def has_prologue(function: gdb.Block, entry: int) -> bool:
+    """If not, its first statement starts at its first instruction, beside its heading."""
+    first, heading = gdb.find_pc_line(entry), function.function
+    if first.symtab is None or path_of(first.symtab) != path_of(heading.symtab) or not 0 <= first.line - heading.line < NEAR:
+        return False
+    table = first.symtab.linetable()
+    return sum(row.pc == entry for line in range(heading.line, first.line + 1) for row in table.line(line) or ()) < 2
+
+
+def listing(addresses: list[int], body: int) -> Listing:
+    function = code.function_block(body)
+    producer = (function.function.symtab.producer or "") if function else ""
+    # Go says where its arguments are from the start.
+    is_go = producer.startswith("Go ")
+    waits = function is not None and not is_go and has_prologue(function, body)
+    flagged = "-N" not in producer if is_go else re.findall(r" -O(\S*)", producer)[-1:] not in ([], ["0"])
+    lister = Lister(frames.library_at(body), flagged or (function is not None and not is_go and not waits))
     for address in addresses:
         lister.add(address)
     lister.mend_strays()
     lister.find_statements(addresses)
+    later = (address for address in lister.listing["statements"] if address > body and waits and not flagged)
+    lister.listing["ready"] = next(later, body)
     return lister.listing
+
+
+def owners(addresses: list[int]) -> list[Owner]:
+    found = []
+    for address in addresses:
+        block, library = code.function_block(address), frames.library_at(address)
+        if block is None:
+            with gdb.with_parameter("print asm-demangle", True):
+                found.append(Owner(function=code.symbol_at(address), library=library, entry=0, described=False, user=False))
+        else:
+            user, entry = is_user(path_of(home_of(block)), library), int(block.function.value().address)
+            found.append(Owner(function=inlines.name_of(block), library=library, entry=entry, described=True, user=user))
+    return found
 
 
 def goroutine_of(slot: int) -> tuple[int, int]:
@@ -179,7 +229,8 @@ def running(first: int, count: int) -> list[Running]:
         # The C library keeps a thread's own data just above its stack.
         top = owner[1] or int(gdb.newest_frame().read_register("fs_base"))
         address = frame.pc() - has_called(frame)
-        found.append(Running(level=level, address=address, slot=base - 8, goroutine=owner[0], top=top, user=user))
+        entry = int(function.value().address) if (function := frame.function()) else 0
+        found.append(Running(level=level, address=address, slot=base - 8, goroutine=owner[0], top=top, entry=entry, user=user))
         level, user = described["level"] + 1, False
     return found
 
@@ -206,14 +257,26 @@ def line_of(location: str) -> Line:
     if not numbered:
         blocks = [(place.pc, links_at(place.pc)) for place in places if place.pc]
         exact = location.startswith("*")
-        entries = {pc if exact or len(links) != 1 else code.extent(pc)[0][0] for pc, links in blocks}
-        return Line(file=path_of(places[0].symtab), line=0, nearest=0, addresses=sorted(entries))
+        starts = {pc if exact or len(links) != 1 else code.extent(pc)[0][0] for pc, links in blocks}
+        return Line(file=path_of(places[0].symtab), line=0, nearest=0, addresses=sorted(starts))
     line = int(numbered[2])
     tables = [place.symtab.linetable() for place in places if place.symtab]
     addresses = {entry.pc for table in tables for entry in table.line(line) or () if code.function_block(entry.pc)}
     others = [] if addresses else [number for table in tables for number in table.source_lines()]
     nearest = min(others, key=lambda number: (abs(number - line), -number), default=0)
     return Line(file=path_of(places[0].symtab), line=line, nearest=nearest, addresses=sorted(addresses))
+
+
+def statements_of(file: str, first: int, last: int) -> dict[int, list[int]]:
+    """Those of each line that has any, in every unit that includes the file."""
+    found = {}
+    for line in range(first, last + 1):
+        with contextlib.suppress(gdb.error):
+            places = gdb.decode_line(f"'{os.path.basename(file)}':{line}")[1] or ()
+            tables = [place.symtab.linetable() for place in places if path_of(place.symtab) == file]
+            if addresses := {row.pc for table in tables for row in table.line(line) or () if code.function_block(row.pc)}:
+                found[line] = sorted(addresses)
+    return found
 
 
 def nearest_code(prefix: str, line: int) -> int:

@@ -47,6 +47,7 @@ class Lvalue(TypedDict):
     number: int
     pointer: bool
     scalar: bool
+    array: bool
     optimized_out: bool
     register: str
 
@@ -213,6 +214,7 @@ def locate(expression: str) -> Lvalue:
         number=int.from_bytes(word, "little"),
         pointer=kind.code == gdb.TYPE_CODE_PTR,
         scalar=kind.code in INTEGERS or kind.code == gdb.TYPE_CODE_FLT,
+        array=kind.code == gdb.TYPE_CODE_ARRAY,
         optimized_out=optimized_out,
         register="" if value.address is not None or optimized_out else register_of(expression),
     )
