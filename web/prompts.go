@@ -20,7 +20,7 @@ The short path:
    If only the output is wrong, start with output_origin(trace, text), and follow its next.
 4. note(session_id, text) saves your conclusion for the person who reviews it, and report(session_id) writes it up.
 
-Ask about the whole run instead of stepping: calls lists every hit of a function or line with its values, value_history every write to a variable, call_trace one call line by line, and why the branches that decided whether a line ran.
+Ask about the whole run instead of stepping: calls lists every hit of a function or line with its values, value_history every write to a variable, call_tree the calls under a call, call_trace one call line by line, and why the branches that decided whether a line ran.
 
 If some run goes right (other input, other tests, an older build, a lucky schedule), compare(trace, passing) shows where the two part.
 
@@ -47,7 +47,7 @@ var prompts = []prompt{
 		steps: `1. Call record with the command, unless it is already a trace. Then call output_origin with the wrong text, as it was printed.
 2. Read its suspects and its chain, and make the call in its next field for as long as the values look wrong.
 3. If a total was built up over time, value_history lists each write. If the wrong lines ran, why gives the branches that decided.
-4. If a similar run is right, record that too and call compare. At the first bad step, call_trace shows that call line by line.`,
+4. If a similar run is right, record that too and call compare. call_tree finds the first call with a wrong result, and call_trace shows that call line by line.`,
 	},
 	{
 		name: "debug_flaky_test", title: "Debug a flaky test", description: "Catch a rare failure once, then replay it as often as needed.",

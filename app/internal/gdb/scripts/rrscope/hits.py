@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import gdb
 
-from . import code, conditions, frames, operations, routines, shapes, values
+from . import code, conditions, frames, inlines, operations, routines, shapes, values
 
 NOT_A_FUNCTION = re.compile(r"^\*|(^|:|-line\s)\s*[+-]?\d+$")
 NAME = re.compile(conditions.LITERAL.pattern + r"|'(\\.|[^'\\])*'|\d[\w.]*|(\.|->)\s*\w+|\$\w+|(?P<name>[^\W\d]\w*(::\w+)*)")
@@ -67,7 +67,7 @@ def spot_of(entry: dict[str, str], is_entry: bool) -> tuple[Spot, bool]:
     if is_entry and not same_name:  # an inlined copy whose first statements left no code
         spot["function"], spot["depth"], spot["covered"], spot["inlined"] = re.sub(r"\([^()]*\)( const)?$", "", named), -1, True, True
         return spot, False
-    spot["function"] = routines.name_of(links[own].block)
+    spot["function"] = inlines.name_of(links[own].block)
     return spot, is_entry and is_continuation(address, links, own)
 
 

@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import gdb
 
-from . import frames, names, routines, values
+from . import frames, inlines, names, routines, values
 
 # How much code on each side of an address is described with it. A value is followed backwards.
 BEFORE, AFTER = 192, 32
@@ -46,7 +46,7 @@ def statements(address: int) -> list[Run]:
         run = Run(start=at, end=end, function="", file="", line=0)
         for link in routines.links_at(at) if place.symtab else ():
             if link.line and routines.is_user(path := routines.path_of(link.symtab), library):
-                run.update({"function": routines.name_of(link.block), "file": path, "line": link.line})
+                run.update({"function": inlines.name_of(link.block), "file": path, "line": link.line})
                 break
         runs.append(run)
         at = end
