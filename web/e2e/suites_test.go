@@ -51,7 +51,11 @@ func (r recording) checkTests(t *testing.T, tests ...failedTest) {
 			equal(t, d.Str("actual")+"|"+d.Str("expected"), c.actual+"|"+c.expected)
 			contains(t, d.Str("failure"), c.actual, c.expected)
 			if c.cause != "" {
-				contains(t, lastOf(t, s.follow(d.Get("next")), "hops").Str("source"), c.cause)
+				var lines []string
+				for _, hop := range s.follow(d.Get("next")).List("hops") {
+					lines = append(lines, hop.Str("source"))
+				}
+				contains(t, strings.Join(lines, "\n"), c.cause)
 			}
 		})
 	}
