@@ -14,6 +14,7 @@ type Spot struct {
 	IsEntry   bool `json:"is_entry"` // the location names the function, and no line of it
 	Inlined   bool
 	Optimised bool
+	Moved     bool // from where gdb puts a breakpoint
 }
 
 // Spots describes the breakpoint with a number, which was set on a location.

@@ -74,7 +74,7 @@ func (c *checker) compareCalls(f *function, hits []webtest.Reply, calls []*call,
 	for i, hit := range hits {
 		arguments := joined(f, func(n int) string {
 			value := hit.Str(fmt.Sprint("args.a", n))
-			if value == optimisedOut && f.inlined && c.has(Optimised) && i < len(calls) { // the compiler need keep no copy
+			if value == optimisedOut && c.mayLoseArguments(f) && i < len(calls) {
 				return spelled(calls[i].arguments[n])
 			}
 			return respelled(value)
@@ -96,6 +96,11 @@ func (c *checker) compareCalls(f *function, hits []webtest.Reply, calls []*call,
 		want = append(want, callRow(call.thread, f.name, joined(f, func(n int) string { return spelled(call.arguments[n]) }), ending, results))
 	}
 	return firstDifference(got, want)
+}
+
+// mayLoseArguments reports whether the debug info may have no place for them at the function's entry.
+func (c *checker) mayLoseArguments(f *function) bool {
+	return c.has(Optimised) && (f.inlined || (f.loopFirst && c.has(Clang)))
 }
 
 func callRow(thread int, function, arguments, ending string, withEnding bool) string {

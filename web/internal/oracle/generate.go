@@ -98,7 +98,7 @@ func (g *generator) defineFunctions() {
 		g.define(&function{name: "inlined", inlined: true}, g.body)
 	}
 	if g.has(LoopFirst) {
-		g.define(&function{name: "drain", parameters: []scalar{"int"}}, g.loopFirstBody)
+		g.define(&function{name: "drain", loopFirst: true, parameters: []scalar{"int"}}, g.loopFirstBody)
 	}
 	for i := range plainFunctions {
 		g.define(&function{name: fmt.Sprint("plain", i)}, g.body)

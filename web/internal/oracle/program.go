@@ -33,6 +33,7 @@ type function struct {
 	result     scalar
 	inlined    bool
 	library    bool
+	loopFirst  bool
 	recursive  bool // its first argument is the depth that is left
 	cost       int  // the most facts that one call can leave
 }

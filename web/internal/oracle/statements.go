@@ -123,7 +123,7 @@ func (g *generator) raise() {
 func (g *generator) callLibrary() {
 	g.cost += g.times
 	g.line("  fact('c', 1, 0.);")
-	g.line(`  s += strspn(letters, "ab");`)
+	g.line(`  s += spanned = strspn(letters, "ab");`)
 }
 
 func (g *generator) callable() []*function {
@@ -150,7 +150,9 @@ func (g *generator) call(f *function, catches bool) {
 		} else if i == 0 && f.recursive {
 			value = fmt.Sprint(recursionDepth - 1)
 		}
-		g.line("  %s x%d = %s;", kind, i, value)
+		// clang 14 gives a wrong place for a spilled value that it has narrowed, so it must not see how this one was made.
+		g.line("  volatile %[1]s drawn%[2]d = %[3]s;", kind, i, value)
+		g.line("  %[1]s x%[2]d = drawn%[2]d;", kind, i)
 	}
 	plain := func() {
 		g.line("  int call = last_call = fact('c', %d, %d., %s);", len(f.parameters)+1, f.number,

@@ -34,6 +34,7 @@ static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
 volatile sig_atomic_t rung;
 int pipe_ends[2];
 char letters[8] = "aabbc";
+__thread volatile size_t spanned;  // or the compiler could drop a call whose result is not used
 
 // fact stores count doubles, and returns the fact's number.
 static NOINLINE int fact(char kind, int count, ...) {

@@ -211,7 +211,7 @@ func (p *planner) compile(number int, sites []*site) (err error) {
 	}
 	for _, s := range sites {
 		encoded := traps[rsp.At(s.Address)]
-		if p.accepted = p.accepted || s.Covered; s.Covered || s.moved || chosen {
+		if p.accepted = p.accepted || s.Covered; s.Covered || s.Moved || chosen {
 			if encoded, err = p.compileAt(s); err != nil {
 				return err
 			}

@@ -16,7 +16,6 @@ import (
 // site is one instruction at which the location is hit. For a function it is where the arguments can first be read.
 type site struct {
 	gdb.Spot
-	moved     bool          // from where gdb would put a breakpoint
 	condition rsp.Condition // nil if only gdb can test it
 	trusted   bool          // gdb too has failed to evaluate it here
 	looping   *loop         // set if one call can reach it more than once
@@ -51,7 +50,7 @@ func (s *site) fit(f *routine.Function) {
 	body, own := f.BlockAt(f.Body), f.BlockAt(s.Address)
 	isExit := func(b *flow.Block) bool { return b.Leaves || len(b.Next) == 0 }
 	if (f.Entry.Start() <= s.Address && s.Address < f.Body) || reaches([]*flow.Block{body}, own, isExit) {
-		s.Address, s.moved, own = f.Body, true, body
+		s.Address, s.Moved, own = f.Body, true, body
 	}
 	if reaches(own.Next, nil, func(b *flow.Block) bool { return b == own }) {
 		s.looping = &loop{Function: f}

@@ -22,6 +22,7 @@ class Spot(TypedDict):
     is_entry: bool
     inlined: bool
     optimised: bool
+    moved: bool
 
 
 class Verdict(TypedDict):
@@ -49,11 +50,31 @@ def is_continuation(address: int, links: list[routines.Link], own: int) -> bool:
     return outer.block.function.name == links[own].block.function.name and outer.line == links[-1].block.function.line
 
 
+def first_line_of(address: int, name: str) -> int:
+    """Only gcc says where an inlined copy begins. Otherwise gdb takes its lowest address, where there may be hoisted code that has no line."""
+    copy = next((link.block for link in routines.links_at(address)[:-1] if link.block.function.print_name == name), None)
+    if copy is None or (copy.function.symtab.producer or "").startswith("GNU"):
+        return address
+    pc = address
+    while pc < copy.end:
+        row, blocks = gdb.find_pc_line(pc), (link.block for link in routines.links_at(pc))
+        if row.line and row.pc == pc and any((b.start, b.end, b.function.print_name) == (copy.start, copy.end, name) for b in blocks):
+            return pc
+        pc = (row.last or pc) + 1
+    return address
+
+
 def spot_of(entry: dict[str, str], is_entry: bool) -> tuple[Spot, bool]:
     """Also whether it continues a call that another spot counts."""
     address, named, line = int(entry["addr"], 16), entry.get("func", ""), int(entry.get("line", 0))
+    if not named and (inner := routines.links_at(address)):  # gdb names no function where there is no line
+        named = inner[0].block.function.print_name
+    if moved := is_entry and (start := first_line_of(address, named)) != address:
+        address = start
     links = routines.links_at(address)
-    spot = Spot(address=address, function=named, file="", line=0, depth=0, covered=False, is_entry=is_entry, inlined=False, optimised=False)
+    spot = Spot(
+        address=address, function=named, file="", line=0, depth=0, covered=False, is_entry=is_entry, inlined=False, optimised=False, moved=moved
+    )
     if not links:
         spot["function"] = named or re.sub(r"^<|(\+\d+)?>$", "", entry.get("at", ""))
         return spot, False
@@ -62,7 +83,7 @@ def spot_of(entry: dict[str, str], is_entry: bool) -> tuple[Spot, bool]:
     own = (same_line or same_name[::-1] or [0])[0]
     spot["file"], spot["line"], spot["optimised"] = routines.path_of(links[own].symtab), links[own].line, is_optimised(links[-1].block)
     spot["depth"], spot["covered"], spot["inlined"] = len(links) - 1 - own, own > 0, own < len(links) - 1
-    if not is_entry or own == 0:
+    if not is_entry or (own == 0 and not moved):
         spot["file"], spot["line"] = os.path.normpath(entry.get("fullname", spot["file"])), line
     if is_entry and not same_name:  # an inlined copy whose first statements left no code
         spot["function"], spot["depth"], spot["covered"], spot["inlined"] = re.sub(r"\([^()]*\)( const)?$", "", named), -1, True, True
