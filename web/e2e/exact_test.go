@@ -106,6 +106,7 @@ func TestWritesByOthers(t *testing.T) {
 	expect(t, history("*mapped", "1 9"), "writes.1.via", "system call pwrite64", "writes.1.line", s.line(t, "pwrite("))
 	expect(t, history("box.name", "3 0 72340172838076673 0"), "writes.1.via", "memset", "writes.3.via", "memcpy")
 	equal(t, history("grown[100]", "4 8").Has("writes.0.address"), true)
+	expect(t, s.call("allocation", args{"expression": "churned"}), "state", "freed", "total", 200000) // more than one batch of the log
 	owners := history("second[4]", "1 2")
 	expect(t, owners, "writes.0.earlier_owner", true)
 	equal(t, owners.Has("writes.1.earlier_owner"), false)

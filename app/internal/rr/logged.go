@@ -12,8 +12,8 @@ type scan struct {
 	*engine
 	*reader
 	orders   orders
-	relevant []byte      // by stretch; those past its end may be
-	settled  func() bool // relevant holds only while this does. It may be nil.
+	relevant []byte                  // by stretch; those past its end may be
+	running  func() []timeline.Range // nil except in a search for Returns
 	passing  string
 	// fence returns the first event, from one on, that must not be jumped over. It may be nil.
 	fence func(int64) (int64, error)
@@ -35,7 +35,7 @@ func (e *engine) newScan(q timeline.Query, visit timeline.Visitor) *scan {
 		many, q.Ranges = q.Ranges, nil
 	}
 	return &scan{
-		engine: e, reader: e.newReader(q), settled: q.Settled, passing: passAll, visit: visit, deliver: func(visits func() error) error { return visits() },
+		engine: e, reader: e.newReader(q), running: q.Running, passing: passAll, visit: visit, deliver: func(visits func() error) error { return visits() },
 		orders: orders{
 			style: styles[q.Watch], anyLeave: q.Watch == timeline.Returns, introduce: !e.alone,
 			ranges: q.Ranges, sites: q.Sites, patience: runPatience,
@@ -45,12 +45,14 @@ func (e *engine) newScan(q timeline.Query, visit timeline.Visitor) *scan {
 }
 
 func (s *scan) mayFind(stretch int) bool {
-	return stretch >= len(s.relevant) || s.relevant[stretch] != 0 || (s.settled != nil && !s.settled())
+	return stretch >= len(s.relevant) || s.relevant[stretch] != 0 || (s.running != nil && len(s.running()) > 0)
 }
 
 // run logs from here to an instant, or as far as makes one batch.
 func (s *scan) run(after, until instant, room []uint64) (batch, error) {
-	s.orders.after, s.orders.until = after, until
+	if s.orders.after, s.orders.until = after, until; s.running != nil {
+		s.orders.ranges = s.running()
+	}
 	for {
 		b, err := s.obey(s.orders, s.passing, room)
 		s.orders.shared = nil

@@ -205,7 +205,7 @@ func (e *engine) relevant(q timeline.Query) ([]byte, error) {
 			written = append(written, timeline.Range{Start: r.Start + leavePlane, End: r.End + leavePlane})
 		}
 	case timeline.Returns:
-		if q.Settled == nil {
+		if q.Running == nil {
 			return nil, nil
 		}
 	case timeline.Accesses, timeline.Steps, timeline.Touches, timeline.Shared:

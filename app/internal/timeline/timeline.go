@@ -87,8 +87,9 @@ type Query struct {
 	// Eager hands over each record as soon as it is made, and only the first of each instruction.
 	// It suits a forward search for the first of many.
 	Eager bool
-	// Settled may report, to a search for Returns, that no marked call is running. It can then skip the stretches with no hit.
-	Settled func() bool
+	// Running gives a search for Returns the slots of the marked calls that the visitor has not seen end. The log forgets
+	// its marks between batches, and while there are none it can skip the stretches with no hit.
+	Running func() []Range
 
 	// Ignored is the code, in order, whose accesses Touches and Shared leave out.
 	Ignored []Range

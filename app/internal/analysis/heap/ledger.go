@@ -95,8 +95,14 @@ func (l *ledger) sites() (sites []timeline.Site) {
 // follow takes in one leg of the address space's history.
 func (l *ledger) follow(t timeline.Timeline, leg int, from, until moment.Moment) error {
 	l.timeline, l.leg, l.running = t, leg, nil
-	settled := func() bool { return len(l.running) == 0 }
-	return t.Forward(timeline.Query{Sites: l.sites(), Watch: timeline.Returns, From: from, Until: until, Settled: settled}, l.visit)
+	return t.Forward(timeline.Query{Sites: l.sites(), Watch: timeline.Returns, From: from, Until: until, Running: l.slots}, l.visit)
+}
+
+func (l *ledger) slots() (slots []timeline.Range) {
+	for _, call := range l.running {
+		slots = append(slots, timeline.Bytes(call.slot, 8))
+	}
+	return slots
 }
 
 func (l *ledger) visit(r *timeline.Record) error {

@@ -49,6 +49,9 @@ int main(void) {
   grown = realloc(grown, 50000000);
   grown[100] = 8;
 
+  char* churned = NULL;
+  for (int i = 0; i < 100000; i++) free(churned = malloc(200));
+
   long* first = malloc(64);
   first[4] = 1;
   free(first);
