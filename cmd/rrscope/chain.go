@@ -6,12 +6,14 @@ import (
 	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/rrscope/rrscope/app/view"
 )
 
 // chainSteps is how many suggested calls are followed from a failure.
-const chainSteps = 4
+const chainSteps = 5
 
-// lookingAround are the tools whose reply would only repeat what has been printed.
+// lookingAround are the tools whose reply would only repeat what has been printed. A person gets a link instead.
 var lookingAround = []string{"goto", "backtrace", "output"}
 
 // suggestion is a reply's next call, whose arguments go back as they came.
@@ -27,7 +29,7 @@ func (s suggestion) repeats(other suggestion) bool {
 
 // suits reports whether the call can be made with nobody to ask: it destroys nothing, and lacks no argument.
 func (s suggestion) suits(tool *mcp.Tool) bool {
-	if tool.Name != s.Tool || slices.Contains(lookingAround, s.Tool) {
+	if tool.Name != s.Tool {
 		return false
 	} else if hints := tool.Annotations; hints == nil || hints.DestructiveHint == nil || *hints.DestructiveHint {
 		return false
@@ -48,7 +50,12 @@ func followChain(ctx context.Context, c *client, out terminal, next suggestion) 
 		return err
 	}
 	for made := []suggestion{}; next.Tool != "" && !slices.ContainsFunc(made, next.repeats); {
-		if len(made) == chainSteps || !slices.ContainsFunc(offered.Tools, next.suits) {
+		if slices.Contains(lookingAround, next.Tool) {
+			if at := decoded[view.Arguments](next.Arguments); at.Moment != "" {
+				out.paragraph("%s %s", next.Why, c.dashboard+view.MomentPath(at.SessionID, at.Moment, view.Focus{}))
+			}
+			break
+		} else if len(made) == chainSteps || !slices.ContainsFunc(offered.Tools, next.suits) {
 			out.paragraph("An agent would go on with %s. %s", next.Tool, next.Why)
 			break
 		}

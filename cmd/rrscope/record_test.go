@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +22,7 @@ func TestRecordAndDiagnoseInATerminal(t *testing.T) {
 	dir := filepath.Join(s.Config.Workspace, "my café")
 	must(t, os.Mkdir(dir, 0o777))
 	testkit.Build(t, dir, filepath.Join(testkit.Root(), "docker/examples/forked_child/forked_child.cc"))
+	testkit.Build(t, dir, "testdata/fee.c")
 	inShell := func(args ...string) *exec.Cmd {
 		cmd := command(t, s.Config, args...)
 		cmd.Dir, cmd.Env, cmd.Stdin = dir, append(cmd.Env, "RRSCOPE_URL="+s.URL, "RRSCOPE_TOKEN="+s.Token, "MINE=mine"), strings.NewReader("typed\n")
@@ -35,6 +37,9 @@ func TestRecordAndDiagnoseInATerminal(t *testing.T) {
 			"SIGSEGV", "came from, newest first", "nullptr", "Trace: " + s.URL + "/traces/a%20b", "Session: " + s.URL + "/sessions/",
 		}},
 		{[]string{"diagnose", "A B"}, 1, []string{"SIGSEGV", "| >", "nullptr", "the worker was lost"}},
+		{[]string{"record", "./fee", "us"}, 134, []string{
+			"Decided by:\n  | rate at fee.c:7: it went to line 9, not 8; domestic was 0", "fee.c:8: so this did not set percent", "the command line",
+		}},
 		{[]string{"record", "-e", "MINE", "-e", "X=1=2", "--input", "-", "sh", "-c", `cat; echo $MINE $X; printf '\033[31mred\033]0;title\a'`}, 0, []string{
 			"| typed\n  | mine 1=2\n  | red\\x1b]0;title\\a\n",
 		}},
@@ -56,6 +61,14 @@ func TestRecordAndDiagnoseInATerminal(t *testing.T) {
 				t.Errorf("%q: want status %d and %q, got %v:\n%s", c.args, c.status, want, cmd.ProcessState, out)
 			}
 		}
+	}
+
+	// A reply that has no form of its own is outlined.
+	var outline strings.Builder
+	history := s.Call(t, "value_history", webtest.Args{"session_id": s.Call(t, "diagnose", webtest.Args{"trace": "fee-0"}).Str("session_id"), "expression": "total"})
+	must(t, terminal{&outline}.finding(suggestion{Tool: "value_history"}, []byte(history.Text)))
+	if !regexp.MustCompile(`Writes:\n  \| main at fee.c:15: .*before: 200; after: 200.*\n  \|     total -= rate`).MatchString(outline.String()) {
+		t.Error(outline.String())
 	}
 
 	slow := inShell("record", "--name", "slow", "--", "sleep", "600")

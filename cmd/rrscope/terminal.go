@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/url"
@@ -119,40 +118,4 @@ func step(site view.Site, what string) string {
 		return fmt.Sprintf("%s: %s", site.Place, what)
 	}
 	return fmt.Sprintf("%s: %s\n    %s", site.Place, what, site.Source)
-}
-
-// finding writes a reply to a suggested call.
-func (t terminal) finding(asked suggestion, reply json.RawMessage) error {
-	switch asked.Tool {
-	case "allocation":
-		return t.blockLife(reply)
-	case "value_origin":
-		return t.origin(reply)
-	}
-	t.outline(asked, reply)
-	return nil
-}
-
-func (t terminal) blockLife(reply json.RawMessage) error {
-	var life query.Allocation
-	err := json.Unmarshal(reply, &life)
-	t.block(fmt.Sprintf("The block that %s points into:", life.Expression),
-		linesOf(life.Events, func(e query.HeapEvent) string { return step(e.Site, e.Event+", "+e.Call) }))
-	t.paragraph("%s", life.Summary)
-	return err
-}
-
-func (t terminal) origin(reply json.RawMessage) error {
-	var origin query.Origin
-	err := json.Unmarshal(reply, &origin)
-	t.block(fmt.Sprintf("Where %s, which is %s, came from, newest first:", origin.Expression, view.Shorten(origin.Value, shownValue)),
-		linesOf(origin.Hops, func(hop query.Hop) string { return step(hop.Site, hop.Action) }))
-	if origin.Cursor != "" {
-		t.paragraph("The chain is longer than this. %s", origin.Summary)
-	}
-	t.paragraph("%s %s", origin.End.Description, origin.Caveat)
-	t.block("Its inputs:", linesOf(origin.End.Inputs, assignment))
-	t.block("Decided by:", linesOf(origin.End.Decisions, func(d query.OriginDecision) string { return step(d.Site, d.Turn.String()) }))
-	t.block("Suspects:", linesOf(origin.Suspects, func(s query.Suspect) string { return step(s.Site, s.Description) }))
-	return err
 }
