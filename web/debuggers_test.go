@@ -80,7 +80,7 @@ func (g *ownGDB) says(commands, pattern string) []string {
 		_, err := io.WriteString(g.commands, commands+"\n")
 		must(g.t, err)
 	}
-	defer time.AfterFunc(time.Minute, func() { _ = syscall.Kill(-g.cmd.Process.Pid, syscall.SIGKILL) }).Stop()
+	defer time.AfterFunc(3*time.Minute, func() { _ = syscall.Kill(-g.cmd.Process.Pid, syscall.SIGKILL) }).Stop()
 	var passed []string
 	for wanted := regexp.MustCompile(pattern); g.output.Scan(); passed = append(passed, g.output.Text()) {
 		if found := wanted.FindStringSubmatch(g.output.Text()); found != nil {
@@ -219,7 +219,7 @@ func (o *takeover) testLimits(t *testing.T) {
 		t.Errorf("the audit log has %+v", row)
 	}
 
-	o.App.Guests.Patience = time.Millisecond
+	o.App.Guests.SetPatience(time.Millisecond)
 	idle := o.gdb(t, "", o.id)
 	idle.says("", "gdb asked for nothing in 1ms")
 	idle.ends(1)

@@ -20,19 +20,22 @@ const mostGDBs = 4
 
 // Desk admits debuggers. It is safe for concurrent use.
 type Desk struct {
-	// Patience is how long a gdb may stay silent. It may be set while none is attached.
-	Patience time.Duration
-
 	sessions *session.Manager
 	open     func(rr.Target) (*rr.Opening, error)
 	most     int32
 	attached atomic.Int32
+	patience atomic.Int64
 }
 
 // NewDesk returns a desk that gives each gdb the rr that open starts.
 func NewDesk(cfg config.Config, sessions *session.Manager, open func(rr.Target) (*rr.Opening, error)) *Desk {
-	return &Desk{Patience: time.Hour, sessions: sessions, open: open, most: int32(min(mostGDBs, max(1, cfg.MaxReplays)))}
+	d := &Desk{sessions: sessions, open: open, most: int32(min(mostGDBs, max(1, cfg.MaxReplays)))}
+	d.SetPatience(time.Hour)
+	return d
 }
+
+// SetPatience says how long a gdb may stay silent.
+func (d *Desk) SetPatience(patience time.Duration) { d.patience.Store(int64(patience)) }
 
 // Attached returns how many gdbs have been admitted and have not left.
 func (d *Desk) Attached() int { return int(d.attached.Load()) }

@@ -134,12 +134,12 @@ func (v *Visit) reach(ctx context.Context) (*rr.Cursor, error) {
 }
 
 func (v *Visit) answer(ctx context.Context, guest *gdbproxy.Guest, cursor *rr.Cursor, link *gdbproxy.Link, packets <-chan string) error {
-	for {
+	for patience := time.Duration(v.desk.patience.Load()); ; {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(v.desk.Patience):
-			return fault.New(fault.Limit, "gdb asked for nothing in %v, so its replay was ended.", v.desk.Patience)
+		case <-time.After(patience):
+			return fault.New(fault.Limit, "gdb asked for nothing in %v, so its replay was ended.", patience)
 		case packet := <-packets:
 			replies, err := guest.Answer(packet)
 			if v.Done.Packets, v.Done.Motions = v.Done.Packets+1, guest.Motions; err != nil && !errors.Is(err, io.EOF) {

@@ -157,8 +157,10 @@ func (a *adapter) attach(ctx context.Context, configuration json.RawMessage) (_ 
 	} else if a.stop.UserFrame != nil && a.focus.thread == a.stop.ThreadID {
 		a.focus.level = a.stop.UserFrame.FrameNum
 	}
-	a.afterResponse = func() { a.announce("initialized", nil) }
-	return nothing{}, a.choose(ctx, a.focus)
+	if err = a.choose(ctx, a.focus); err == nil {
+		a.afterResponse = func() { a.announce("initialized", nil) }
+	}
+	return nothing{}, err
 }
 
 func (a *adapter) begin(context.Context, nothing) (nothing, error) {

@@ -20,7 +20,7 @@ import (
 	"github.com/rrscope/rrscope/internal/handover"
 )
 
-//go:embed start.py
+//go:embed arrive.py
 var script []byte
 
 // Folder is a private one that holds all that gdb reads, and its socket.
@@ -102,7 +102,7 @@ func unpack(root *os.Root, header *tar.Header, content io.Reader) error {
 // Arguments writes gdb's script, and returns what makes gdb run it. No text of the trace's is in any command.
 func (f Folder) Arguments(start handover.Start) (args []string, err error) {
 	encoded, _ := json.Marshal(start) // strings and numbers always encode
-	if err := errors.Join(os.WriteFile(f.path("start.json"), encoded, 0o600), os.WriteFile(f.path("start.py"), script, 0o600)); err != nil {
+	if err := errors.Join(os.WriteFile(f.path("start.json"), encoded, 0o600), os.WriteFile(f.path("arrive.py"), script, 0o600)); err != nil {
 		return nil, err
 	}
 	sources := f.path(handover.Sources)
@@ -127,5 +127,5 @@ func (f Folder) Arguments(start handover.Start) (args []string, err error) {
 		args = append(args, "-ex", fmt.Sprintf(`add-symbol-file "%s" -o %d`, f.path(handover.Sysroot, handover.LoadedProgram), *start.LoadedAt))
 	}
 	return append(args, "-q", "--se", f.path(handover.Sysroot, handover.ProgramFolder, filepath.Base(start.Program)),
-		"-ex", "target extended-remote "+f.socket(), "-x", f.path("start.py")), nil
+		"-ex", "target extended-remote "+f.socket(), "-x", f.path("arrive.py")), nil
 }
