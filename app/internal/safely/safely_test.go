@@ -96,7 +96,7 @@ func isSafe(work ast.Expr, functions map[string]bool) bool {
 }
 
 // A panic should end a command that is only a client.
-var outsideTheService = regexp.MustCompile(`/cmd/rrscope/(main|push|stdio)\.go$`)
+var outsideTheService = regexp.MustCompile(`/cmd/(rrscope/(main|push|stdio|gdb)|internal/(usergdb|adapter)/\w+)\.go$`)
 
 func TestNoGoroutineIsBare(t *testing.T) {
 	positions, packages := token.NewFileSet(), map[string][]*ast.File{}
