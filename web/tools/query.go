@@ -42,6 +42,10 @@ func queryTools(a *app.App) []Tool {
 		declare(About{Name: "call_tree", Core: true, ReadOnly: true, Description: "Show the calls under a call, each with its arguments, its result " +
 			"and a moment. Inlined calls are marked, and library internals and repeats are folded. Use it to find which call first gave a wrong " +
 			"result, then call_trace at its moment. The session does not move."}, q.CallTree),
+		declare(About{Name: "races", Core: true, Description: "Find the data races of a recorded C, C++ or Rust program, or the lost updates of a Go one, with no rebuild, " +
+			"even in a run that passed. Use it for a flaky test, or a wrong count in a threaded program. Each race has the variable and both accesses " +
+			"with their lines, threads, locks and moments, and says whether an update was really lost. " +
+			"For a run that passed, `next` records again with the threads preempted at the race, which makes it fail."}, q.Races),
 		declare(About{Name: "output", Core: true, ReadOnly: true, Description: "List what all the processes of a trace wrote to stdout and " +
 			"stderr, each line with the moment at which it was written. With a pattern, or for a short output, `printed` has the line of code " +
 			"that printed it. Give a wrong line to output_origin."}, q.Output),
