@@ -106,3 +106,15 @@ func TestOriginInOptimisedCode(t *testing.T) {
 	s.call("frame_select", args{"frame_num": 1})
 	expect(t, s.origin("doubled", "optimized-out", ""), "value", "2")
 }
+
+func TestOriginByTraps(t *testing.T) {
+	t.Parallel()
+	service := webtest.Start(t, func(s *webtest.Settings) { s.Timeline = "trap" })
+	r := record(t, service.Client, service.Config.Workspace, filepath.Join("testdata", "origins", "wrong.c"), nil, "-w")
+	s := r.open(t)
+	s.runTo(`"n=%d`)
+	s.made("n", "x + 2", "7")
+	s.runTo(`"price %d`)
+	s.origin("price", "uninitialized", "")
+	contains(t, service.Call(t, "output", args{"trace": r.trace, "pattern": "n=7"}).Str("caveat"), "Record again")
+}

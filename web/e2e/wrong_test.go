@@ -80,6 +80,8 @@ func TestWrongResults(t *testing.T) {
 		s, reply = r.printed(t, "rate 33")
 		expect(t, reply, "end.indexes.0.expression", "band")
 		s.computedBy(s.follow(reply.Get("next")), "int band =", "2")
+		s, reply = r.printed(t, "sum 66")
+		contains(t, afters(s.follow(reply.Get("next"))), "11 33 66")
 	})
 	t.Run("suspects", func(t *testing.T) {
 		s, reply := r.printed(t, "size 4464")

@@ -118,11 +118,13 @@ func (f finding) calls(sessionID string) (calls []view.Call) {
 		calls = append(calls, o.call("value_origin", sessionID, fmt.Sprintf("To find why %s, which chose the element, was %s.", o.label(), view.Shorten(o.Value, 60))))
 	}
 	for _, o := range f.End.Operands {
-		if o.Previous && o.Writer != nil {
-			calls = append(calls, o.call("value_history", sessionID, fmt.Sprintf("To see how %s built up.", cmp.Or(o.Within, o.Expression))))
-		} else {
-			calls = append(calls, o.call("value_origin", sessionID, fmt.Sprintf("To find why %s was %s.", o.label(), view.Shorten(o.Value, 60))))
+		// In a sum that a loop builds up, the last term is no likelier to be wrong than any other.
+		if o.Previous && o.Writer != nil && len(f.Hops) > 0 && o.Writer.Place == f.Hops[len(f.Hops)-1].Place {
+			calls = append(calls, o.call("value_history", sessionID, fmt.Sprintf("To see at which turn %s went wrong.", cmp.Or(o.Within, o.Expression))))
 		}
+	}
+	for _, o := range f.End.Operands {
+		calls = append(calls, o.call("value_origin", sessionID, fmt.Sprintf("To find why %s was %s.", o.label(), view.Shorten(o.Value, 60))))
 	}
 	if f.Resume != nil && f.End.Reason == "depth" {
 		calls = append(calls, f.Resume.call("value_origin", sessionID, "To follow the value further."))

@@ -54,6 +54,11 @@ static void combine(int argc) {
   int rates[] = {11, 22, 33};
   int band = argc + 1;
   printf("rate %d\n", rates[band]);
+  int sum = 0;
+  for (int i = 0; i < 3; i++) {
+    sum += rates[i];
+  }
+  printf("sum %d\n", sum);
 }
 
 static void narrow(int argc) {

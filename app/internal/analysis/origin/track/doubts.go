@@ -237,12 +237,17 @@ func (t *Tracker) checkInitialized(c *Chain, w *Write) error {
 	if err != nil || frame.Slot == 0 {
 		return err
 	}
-	since := timeline.Query{Watch: timeline.Writes, Ranges: []timeline.Range{timeline.Bytes(frame.Slot, 8)}, Until: c.Reader.At}
-	if w != nil {
-		since.From = w.At
+	call, err := timeline.LastWrite(t, timeline.Bytes(frame.Slot, 8), c.Reader.At)
+	if call == nil || call.Kind != timeline.Write || err != nil {
+		return err
 	}
-	call, err := timeline.Last(t, since, nil)
-	if call != nil && call.Kind == timeline.Write {
+	older := w == nil || w.At.Before(call.At)
+	if !older && !call.At.Before(w.At) { // with no clock, the moments within a tick have no order
+		var earlier *timeline.Record
+		earlier, err = timeline.LastWrite(t, c.Range(), call.At)
+		older = earlier != nil && earlier.At.Same(w.At)
+	}
+	if older {
 		c.Ending, c.Frame = Uninitialized, frame
 	}
 	return err
