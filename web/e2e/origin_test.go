@@ -110,11 +110,10 @@ func TestOriginInOptimisedCode(t *testing.T) {
 func TestOriginByTraps(t *testing.T) {
 	t.Parallel()
 	service := webtest.Start(t, func(s *webtest.Settings) { s.Timeline = "trap" })
-	r := record(t, service.Client, service.Config.Workspace, filepath.Join("testdata", "origins", "wrong.c"), nil, "-w")
-	s := r.open(t)
-	s.runTo(`"n=%d`)
-	s.made("n", "x + 2", "7")
-	s.runTo(`"price %d`)
-	s.origin("price", "uninitialized", "")
-	contains(t, service.Call(t, "output", args{"trace": r.trace, "pattern": "n=7"}).Str("caveat"), "Record again")
+	source := filepath.Join("testdata", "bugs", "origins.cc")
+	s := record(t, service.Client, service.Config.Workspace, source, args{"stdin": "abcd42 word\n"}).open(t)
+	s.runTo("// numbers")
+	s.made("copy.tax", "order.tax = argc", "19")
+	s.runTo("// uninitialised")
+	s.origin("forgotten[1]", "uninitialized", "")
 }
