@@ -64,6 +64,7 @@ bool Translator::block(std::span<const Instruction> instructions, bool guarded) 
     }
   }
   if (last.kind == Instruction::Plain) {
+    mark(last.next());  // a watchpoint stops at the padding, when the instruction has run
     leave_room();
     reclaim_r11(last.next());
     jump(last.next());
