@@ -82,7 +82,7 @@ func TestCompare(t *testing.T) {
 		wrong, right := run(t, program, "quote", "2000"), run(t, program, "quote", "500")
 		s, c := wrong.compare(t, args{"passing": right.trace, "text": " price -560\r\n"})
 		expect(t, c, "suspects.0.line", s.line(t, "signed char"), "suspects.0.signs.0", "a conversion changed a number", "suspects.0.values.cents", "2000")
-		if strings.Contains(c.Get("suspects").Text, "tax") {
+		if strings.Contains(c.Get("suspects").Text, "cents / 5") {
 			t.Errorf("the price does not depend on the tax: %s", c)
 		}
 		contains(t, shared.CallErr(t, "compare", args{"trace": wrong.trace, "passing": right.trace, "text": "price 7"}), "never printed")

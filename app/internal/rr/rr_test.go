@@ -84,6 +84,7 @@ func TestTimeline(t *testing.T) {
 	r := record(t)
 	for name, test := range map[string]func(*testing.T, recording){
 		"hits and writes":        testHitsAndWrites,
+		"short blocks":           testShortBlocks,
 		"more than a batch":      testMoreThanABatch,
 		"the clock by any route": testClockByAnyRoute,
 		"cursors keep places":    testCursorsKeepTheirPlaces,
@@ -92,6 +93,19 @@ func TestTimeline(t *testing.T) {
 		"decoded inputs":         testDecodedInputs,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, r) })
+	}
+}
+
+// Each change of sites has softticks translate their blocks again.
+func testShortBlocks(t *testing.T, r recording) {
+	c := r.open(t)
+	first, err := timeline.First(c, r.marks(), nil)
+	check(t, err)
+	for _, name := range []string{"hop_target", "hop_short", "hop_target", "hop_short"} {
+		q := timeline.Query{Sites: []timeline.Site{{Address: r.symbols[name]}}, Until: first.At}
+		if hits := all(t, c.Forward, q); len(hits) != 1 {
+			t.Fatalf("%s has %d hits, want 1", name, len(hits))
+		}
 	}
 }
 

@@ -42,7 +42,7 @@ type examiner struct {
 }
 
 func (e *examiner) examine() (finding, error) {
-	e.finding, e.ranker = finding{}, ranker{testFiles: map[string]bool{}}
+	e.finding, e.ranker = finding{}, ranker{tests: map[*function]bool{}}
 	for _, step := range []func() error{e.chooseSides, e.cover, e.pair, e.findDifferences, e.findCalls} {
 		if err := step(); err != nil {
 			return finding{}, err
@@ -108,7 +108,7 @@ func (e *examiner) cover() error {
 				}
 			}
 			if s == e.failing && e.parts {
-				if err := e.divide(); err != nil {
+				if err := e.divide(pieces); err != nil {
 					return err
 				}
 			}
@@ -154,7 +154,8 @@ func (e *examiner) findDifferences() error {
 			} else if err := e.studyPassing(); err != nil {
 				return err
 			}
-			groups, err := e.group(e.rank(&s.run), maxDifferences)
+			ranked := e.rank(&s.run)
+			groups, err := e.group(ranked, e.needed(ranked, all))
 			all = append(all, groups...)
 			return err
 		})
@@ -168,6 +169,16 @@ func (e *examiner) findDifferences() error {
 		e.note(fmt.Sprintf("At most %d differences of each run are listed.", maxDifferences))
 	}
 	return e.describe(page)
+}
+
+// needed bounds how many of a run's differences can come before the end of the page, given the other run's. Each costs a flow graph.
+func (e *examiner) needed(ranked, others []*suspect) int {
+	end := e.offset + pageLength
+	if len(others) <= end {
+		return maxDifferences
+	}
+	before, _ := slices.BinarySearchFunc(ranked, slices.SortedStableFunc(slices.Values(others), bySuspicion)[end], bySuspicion)
+	return min(before, maxDifferences)
 }
 
 // studyFailure finds what the failure depends on, and the lines that only reported it.

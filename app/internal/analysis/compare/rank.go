@@ -99,7 +99,7 @@ type ranker struct {
 	failure
 	sameCommand bool
 	parts       bool // the runs are tests of one trace
-	testFiles   map[string]bool
+	tests       map[*function]bool
 }
 
 func (k *ranker) alike() bool {
@@ -172,6 +172,8 @@ func (k *ranker) placeIfUnlike(s *suspect, meets bool) {
 	}
 }
 
+var testFunction = regexp.MustCompile(`::tests?::|_Test::TestBody|^CATCH2_INTERNAL_TEST|C_A_T_C_H_+T_E_S_T`)
+
 var testFile = regexp.MustCompile(`(^|/)(tests?|testing)/[^/]*$|(^|/)tests?_[^/]*$|[_.-](unit)?tests?\.\w+$|[a-z]Tests?\.\w+$`)
 
 // overrule applies what matters more than time and distance.
@@ -184,18 +186,18 @@ func (k *ranker) overrule(s *suspect) {
 	case failing && (k.precedes(s.piece) || k.errorPath[s.line]):
 		s.tier = consequence
 	case s.tier == consequence:
-	case !k.sameCommand && k.isTest(s.line.file): // two tests differ by design
+	case !k.sameCommand && k.isTest(s.piece): // two tests differ by design
 		s.tier, s.key = remote, maxDistance+1
 	case s.run.isBare(s.line, s.function):
 		s.tier, s.key = remote, maxDistance+1
 	}
 }
 
-func (k *ranker) isTest(file string) bool {
-	if _, known := k.testFiles[file]; !known {
-		k.testFiles[file] = testFile.MatchString(file)
+func (k *ranker) isTest(p *piece) bool {
+	if _, known := k.tests[p.function]; !known {
+		k.tests[p.function] = testFile.MatchString(p.function.File) || testFunction.MatchString(p.function.Name)
 	}
-	return k.testFiles[file]
+	return k.tests[p.function] && p.line.file == p.function.File // and not what was inlined into it
 }
 
 // isBare reports whether a line only opens or closes something.

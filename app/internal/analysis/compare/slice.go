@@ -14,10 +14,11 @@ import (
 // A value's way from one line to another costs one. A line more often makes a value wrong than
 // chooses the wrong place or time for it, so the other kinds of dependence cost more.
 const (
-	indexCost   = 1
-	pointerCost = 3
-	controlCost = 1
-	callCost    = 2
+	indexCost    = 1
+	pointerCost  = 3
+	controlCost  = 1
+	callCost     = 2
+	argumentCost = 1
 )
 
 // seeds is what a slice starts from.
@@ -43,6 +44,8 @@ type slicer struct {
 type task struct {
 	calls  []call
 	callee demand // on what the next call of the user's, going backwards, did
+	// chosen is on a constant that a library gave, such as the false of a comparison. The branch before it is taken to have decided that.
+	chosen demand
 }
 
 type call struct {
@@ -62,16 +65,26 @@ func slice(ctx context.Context, t *tape, controls controls, from seeds) error {
 		s.want(l, direct)
 	}
 	var before step
+	var reporting *piece // the line whose call reported the failure, while its arguments are worked out
 	for count := 0; len(t.words) > 0; count++ {
 		now, seed := t.pop(), demand(0)
 		if count%(1<<16) == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		} else if count == 0 && from.last {
-			seed = direct
+			if seed = direct; now.Flow == x86.Call {
+				reporting = now.piece
+			}
 		}
 		if now.instruction == nil {
 			s.take(x86.Location{Kind: x86.Memory, Start: now.addresses[0], Size: int(now.addresses[1] - now.addresses[0])}, true)
 			continue
+		}
+		if reporting != nil && now.piece != nil && now.piece.function == reporting.function {
+			if now.piece.line != reporting.line {
+				reporting = nil
+			} else if seed == 0 {
+				seed = direct.further(argumentCost)
+			}
 		}
 		if s.regs == nil || now.thread != before.thread || now.task != before.task {
 			s.regs, s.task, before = entryOf(s.threads, now.thread), entryOf(s.tasks, now.task), now
@@ -108,7 +121,9 @@ func (s *slicer) undo(now step, d demand) (err error) {
 	if now.piece != nil {
 		now.runs++
 		in = s.task.within(now)
-		d = nearer(d, s.takeControl(now, in))
+		d, s.task.chosen = nearer(d, s.takeControl(now, in)), 0
+	} else if now.Flow == x86.Branch {
+		d, s.task.chosen = nearer(d, s.task.chosen), 0
 	}
 	used := now.addresses[:0]
 	for _, operand := range now.Inputs() {
@@ -132,6 +147,10 @@ func (s *slicer) undo(now step, d demand) (err error) {
 // passesOn reports whether a step only saves a register or an argument, which is no doing of its line's.
 func (s step) passesOn() bool {
 	return s.copies && (s.Mnemonic == "push" || s.Mnemonic == "pop" || (s.piece != nil && s.piece.line == s.piece.function.header()))
+}
+
+func (s step) isConstant() bool {
+	return s.clears || (s.Mnemonic == "mov" && s.Operands[1].Kind == x86.Immediate)
 }
 
 // within returns the call that a step of the user's is part of. Calls end in more ways than by returning, so it goes by their functions.
@@ -162,7 +181,9 @@ func (s *slicer) takeControl(now step, in *call) (d demand) {
 // include notes that the failure depends on a step, and so on what decided that it ran. It returns what the step adds to the distance.
 func (s *slicer) include(now step, in *call, d demand) (hop int, err error) {
 	if now.piece == nil {
-		s.task.callee = nearer(s.task.callee, d)
+		if s.task.callee = nearer(s.task.callee, d); now.isConstant() {
+			s.task.chosen = nearer(s.task.chosen, d.further(controlCost))
+		}
 		return 0, nil
 	}
 	if d.line() != now.line {

@@ -222,7 +222,7 @@ func (f *influence) signs() (signs []string, shown *instruction, at use) {
 // suspects returns the best few, and leaves out the lines of tests and those that reported the failure.
 func (e *examiner) suspects() (ranked []*influence) {
 	for l, f := range e.influence {
-		if e.wantsSuspects() && !e.errorPath[l] && !e.failing.isBare(l, f.function) && !e.isTest(l.file) {
+		if e.wantsSuspects() && !e.errorPath[l] && !e.failing.isBare(l, f.function) && !e.isTest(f.piece) {
 			f.score, ranked = f.weigh(), append(ranked, f)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rrscope/rrscope/app/internal/timeline"
 	"github.com/rrscope/rrscope/app/internal/verdict"
@@ -14,7 +15,7 @@ import (
 
 var errNoPassingTest = errors.New("no test passed")
 
-// hooks are the functions that a framework calls when a test starts, and when it fails or is skipped.
+// hooks are the functions that a framework calls when a test starts, and when it fails.
 type hooks struct {
 	starts, fails []string
 	threaded      bool // each test has a thread, and they may run side by side
@@ -27,7 +28,10 @@ var testHooks = map[verdict.Framework]hooks{
 		fails:  []string{"Catch::ConsoleReporter::lazyPrint"},
 	},
 	verdict.GoTesting: {starts: []string{"testing.tRunner"}, fails: []string{"testing.(*common).Fail", "runtime.gopanic"}},
-	verdict.Libtest:   {starts: []string{"test::__rust_begin_short_backtrace"}, fails: []string{"_Unwind_RaiseException"}, threaded: true},
+	verdict.Libtest: {
+		starts: []string{"test::types::RunnableTest::run", "test::__rust_begin_short_backtrace"},
+		fails:  []string{"_Unwind_RaiseException"}, threaded: true,
+	},
 }
 
 func (e *examiner) hasTests() bool {
@@ -41,7 +45,7 @@ type test struct {
 }
 
 // tests returns those of the process, in order. The replay must stand where its libraries are loaded.
-func (s *side) tests(h hooks) (all []*test, err error) {
+func (s *side) tests(h hooks, failed []timeline.Site) (all []*test, err error) {
 	var q timeline.Query
 	starts := 0
 	for i, name := range slices.Concat(h.starts, h.fails) {
@@ -53,14 +57,17 @@ func (s *side) tests(h hooks) (all []*test, err error) {
 			starts = len(q.Sites)
 		}
 	}
+	q.Sites = append(q.Sites, failed...)
 	err = s.Forward(q, func(hit *timeline.Record) error {
-		if hit.Site < starts {
-			if len(all) > 0 && !h.threaded {
-				all[len(all)-1].until = hit.At
-			}
+		switch running := h.runningAt(all, hit.At); {
+		case hit.Site >= starts && running != nil:
+			running.failed = true
+		case hit.Site >= starts || (h.threaded && running != nil):
+		case running != nil:
+			running.until = hit.At
+			fallthrough
+		default:
 			all = append(all, &test{span: span{from: hit.At}})
-		} else if t := h.runningAt(all, hit.At); t != nil {
-			t.failed = true
 		}
 		return nil
 	})
@@ -77,9 +84,9 @@ func (h hooks) runningAt(tests []*test, at moment.Moment) *test {
 }
 
 // divide gives one side the failed test, and the other those that passed.
-func (e *examiner) divide() error {
+func (e *examiner) divide(pieces []piece) error {
 	h := testHooks[e.located.Test.Framework]
-	tests, err := e.failing.tests(h)
+	tests, err := e.failing.tests(h, e.failedFunctions(pieces))
 	if err != nil {
 		return err
 	}
@@ -94,6 +101,19 @@ func (e *examiner) divide() error {
 		e.note("What ran in threads that the tests started is left out.")
 	}
 	return e.noteParallel()
+}
+
+// failedFunctions returns the entries of those that have the names of failed tests. A Rust test can fail with no panic.
+func (e *examiner) failedFunctions(pieces []piece) (sites []timeline.Site) {
+	for _, p := range pieces {
+		if p.Start != p.function.Entry {
+			continue
+		}
+		if _, name, _ := strings.Cut(p.function.Name, "::"); slices.Contains(e.located.FailedTests, name) {
+			sites = append(sites, timeline.Site{Address: p.Start})
+		}
+	}
+	return sites
 }
 
 // noteParallel warns of Go tests that take turns, whose lines go to whichever began last.

@@ -14,14 +14,18 @@ type Located struct {
 	// Standpoint is where Diagnose would open a session. If nothing failed it has only the trace and the target.
 	analysis.Standpoint
 	verdict.Failure
-	Sentence string
+	Sentence    string
+	FailedTests []string
 }
 
 // Locate finds what failed in a trace or its siblings, and opens no session.
 func Locate(ctx context.Context, s *analysis.Desk, trace *traces.Trace, test string) (l Located, err error) {
-	f, _, err := chooseFailure(ctx, s, trace, test)
+	f, tests, err := chooseFailure(ctx, s, trace, test)
 	if err != nil {
 		return l, err
+	}
+	for _, failed := range tests {
+		l.FailedTests = append(l.FailedTests, failed.Test.Name)
 	}
 	if l.Failure, l.Trace, l.Target = f.Failure, f.trace, f.target(); f.Kind == verdict.None {
 		return l, nil

@@ -11,6 +11,10 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 void mark(long n) { counter = n; }
 
+// Falls into a block that is shorter than a jump up to its own jump.
+void hop(long n);
+__asm__(".globl hop, hop_short, hop_target; hop: test %rdi, %rdi; jz hop_target; hop_short: xor %eax, %eax; jmp hop_target; int3; hop_target: ret");
+
 static void handle(int signal) { mark(-signal); }
 
 static void* work(void* unused) {
@@ -27,6 +31,7 @@ int main(void) {
   pthread_t threads[2];
   int ends[2];
   long seven = 7;
+  hop(1);
   mark(0);
   for (int i = 0; i < 2; i++) pthread_create(&threads[i], NULL, work, NULL);
   for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);

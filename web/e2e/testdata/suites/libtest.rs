@@ -24,6 +24,10 @@ mod tests {
         expect_half(2, 7);
     }
     #[test]
+    fn passes() {
+        assert_eq!(half(4), 2);
+    }
+    #[test]
     fn jam() {
         println!("pricing jam");
         assert_eq!(price("4.5"), Some(450));
