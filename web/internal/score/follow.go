@@ -15,7 +15,7 @@ import (
 const (
 	maxCalls  = 3
 	maxPlaces = 5
-	patience  = 2 * time.Minute // for one call
+	patience  = 10 * time.Minute // for one call, so that load does not decide the score
 )
 
 // Step is one call and what came of it.
@@ -43,21 +43,24 @@ func (o Outcome) Hit() bool { return 0 < o.Rank() && o.Rank() <= maxPlaces }
 // settled reports whether no further call can change the outcome.
 func (o Outcome) settled() bool { return o.Hit() || len(o.Places) >= maxPlaces }
 
-// FirstTool returns output_origin if the service has it, and otherwise diagnose.
-func FirstTool(ctx context.Context, client *webtest.Client) (string, error) {
+// FirstTools returns those of output_origin and compare that the service has, or else diagnose.
+func FirstTools(ctx context.Context, client *webtest.Client) (names []string, _ error) {
 	for tool, err := range client.Session.Tools(ctx, nil) {
 		if err != nil {
-			return "", err
-		} else if tool.Name == "output_origin" {
-			return tool.Name, nil
+			return nil, err
+		} else if tool.Name == "output_origin" || tool.Name == "compare" {
+			names = append(names, tool.Name)
 		}
 	}
-	return "diagnose", nil
+	if names == nil {
+		return []string{"diagnose"}, nil
+	}
+	return names, nil
 }
 
-// Follow records a fault's failing and passing runs, calls the first tool on the failing one,
-// and then makes the call in each reply's next. An error from a tool ends the search, and is part of the outcome.
-func Follow(ctx context.Context, client *webtest.Client, fault Fault, first string) (outcome Outcome, err error) {
+// Follow records a fault's failing and passing runs. Then, for each first tool, it calls that on the failing one,
+// and makes the call in each reply's next. An error from a tool ends that search, and is part of its outcome.
+func Follow(ctx context.Context, client *webtest.Client, fault Fault, firsts []string) (outcomes []Outcome, err error) {
 	var traces []string
 	defer func() {
 		for _, trace := range traces {
@@ -68,20 +71,23 @@ func Follow(ctx context.Context, client *webtest.Client, fault Fault, first stri
 	for _, command := range [][]string{fault.Failing, fault.Passing} {
 		recording, err := client.Try(ctx, "record", webtest.Args{"command": command, "cwd": fault.Dir})
 		if err != nil {
-			return outcome, err
+			return nil, err
 		}
 		traces = append(traces, recording.Str("trace"))
 	}
 	if shown, err := client.Try(ctx, "output", webtest.Args{"trace": traces[0], "pattern": regexp.QuoteMeta(fault.Text)}); err != nil || !shown.Has("lines.0") {
-		return outcome, errors.Join(fmt.Errorf("the recorded run did not print %q", fault.Text), err)
+		return nil, errors.Join(fmt.Errorf("the recorded run did not print %q", fault.Text), err)
 	}
-	outcome.Fault = fault
-	for next := (Step{Tool: first, Arguments: webtest.Args{"trace": traces[0]}}); next.Tool != "" && len(outcome.Steps) < maxCalls && !outcome.settled(); {
-		next.supply(fault.Text, traces[1])
-		next.call(ctx, client)
-		next = outcome.add(next)
+	for _, first := range firsts {
+		outcome := Outcome{Fault: fault}
+		for next := (Step{Tool: first, Arguments: webtest.Args{"trace": traces[0]}}); next.Tool != "" && len(outcome.Steps) < maxCalls && !outcome.settled(); {
+			next.supply(fault.Text, traces[1])
+			next.call(ctx, client)
+			next = outcome.add(next)
+		}
+		outcomes = append(outcomes, outcome)
 	}
-	return outcome, nil
+	return outcomes, nil
 }
 
 // supply adds what only the user knows, to a call that asks for it.

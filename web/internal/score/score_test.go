@@ -19,7 +19,7 @@ import (
 var (
 	seed    = flag.Uint64("seed", 1, "chooses the faults: below 1000 for tuning, and from 1000 for a fresh score")
 	count   = flag.Int("faults", 20, "how many to plant in each subject")
-	first   = flag.String("first", "", "the first call: diagnose, output_origin or compare; by default output_origin if there is one")
+	first   = flag.String("first", "", "the first calls to try, with commas: diagnose, output_origin or compare; by default the last two")
 	only    = flag.String("only", "", "follow only the faults whose description has this `text`")
 	replies = flag.String("replies", "", "a `folder` for each fault's calls and replies")
 )
@@ -52,27 +52,28 @@ func benchmarkScore(b *testing.B, open func(context.Context, string) (Subject, e
 	must(b, err)
 	faults = slices.DeleteFunc(faults, func(f Fault) bool { return !strings.Contains(f.String(), *only) })
 	service := webtest.Start(b, func(s *webtest.Settings) { s.Workspace = cache(b) })
-	tool, err := FirstTool(b.Context(), service.Client)
+	tools, err := FirstTools(b.Context(), service.Client)
 	must(b, err)
-	var hits, named float64
+	if *first != "" {
+		tools = strings.Split(*first, ",")
+	}
+	hits := make([]float64, len(tools))
 	for _, fault := range faults {
-		outcome, err := Follow(b.Context(), service.Client, fault, cmp.Or(*first, tool))
+		outcomes, err := Follow(b.Context(), service.Client, fault, tools)
 		if err != nil {
 			b.Errorf("%v: %v", fault.Change, err)
-			continue
 		}
-		show(b, outcome)
-		if outcome.Hit() {
-			hits++
-		}
-		if outcome.Rank() > 0 {
-			named++
+		for i, outcome := range outcomes {
+			if show(b, outcome); outcome.Hit() {
+				hits[i]++
+			}
 		}
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(len(faults)), "faults")
-	b.ReportMetric(hits, "hits")
-	b.ReportMetric(named, "named-at-all")
+	for i, tool := range tools {
+		b.ReportMetric(hits[i], "hits-from-"+tool)
+	}
 }
 
 func show(b *testing.B, o Outcome) {
@@ -85,7 +86,7 @@ func show(b *testing.B, o Outcome) {
 	if *replies != "" {
 		text, err := json.MarshalIndent(o, "", "  ")
 		must(b, err)
-		must(b, writeFile(filepath.Join(*replies, placeName(o.File, o.Line)+".json"), string(text)))
+		must(b, writeFile(filepath.Join(*replies, placeName(o.File, o.Line)+" "+o.Steps[0].Tool+".json"), string(text)))
 	}
 }
 

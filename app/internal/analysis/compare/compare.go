@@ -28,6 +28,7 @@ type finding struct {
 	States   [2]session.State
 	Alike    bool
 	Operand  view.Arguments // what decided the first difference, if a variable did
+	Followed bool           // what the failure depends on was looked for
 	SameCall bool           // the values of calls were compared
 }
 

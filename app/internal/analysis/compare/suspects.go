@@ -53,6 +53,7 @@ func (e *examiner) follow(end moment.Moment, from seeds) error {
 	if err := slice(e.ctx, t, s.controls, from); err != nil {
 		return err
 	}
+	e.Followed = true
 	e.end, e.since, e.distances, e.influence = end, t.since, map[line]int{}, map[line]*influence{}
 	for _, in := range t.instructions[1:] {
 		if in.needed == 0 {
@@ -184,12 +185,13 @@ func (f *influence) computes() bool {
 	})
 }
 
+// weigh has its weights from the tuning seeds of the score in docs/checking.md.
 func (f *influence) weigh() float64 {
-	score := f.share() - math.Log2(1+float64(f.distance))
+	score := 2*f.share() - math.Log2(1+float64(f.distance))
 	for _, sign := range []struct {
 		holds  bool
 		weight float64
-	}{{f.alone, 3}, {f.has(lost), 5}, {f.has(tied), 2}, {!f.alone && f.has(jumped|fell), 3}, {f.computes(), 1}} {
+	}{{f.alone, 3}, {f.has(lost), 8}, {f.has(tied), 3}, {!f.alone && f.has(jumped|fell), 3}, {f.computes(), 1}} {
 		if sign.holds {
 			score += sign.weight
 		}

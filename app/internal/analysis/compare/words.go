@@ -46,7 +46,10 @@ func (f finding) wordCounts(explained bool) string {
 	}
 	counts := fmt.Sprintf("Of your lines, %d ran only in the failing run and %d only in the passing one.", f.Failing.OnlyHere, f.Passing.OnlyHere)
 	if !f.Alike && len(f.Suspects) == 0 {
-		counts += " Most of that is the doing of their input: give the wrong output as text, or a passing run that is more alike."
+		counts += " Most of that is the doing of their input, so a passing run that is more alike would tell more."
+		if !f.Followed {
+			counts += " So would the wrong output, given as text."
+		}
 	}
 	return counts
 }
