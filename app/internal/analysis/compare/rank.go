@@ -103,7 +103,11 @@ type ranker struct {
 }
 
 func (k *ranker) alike() bool {
-	return k.sameCommand || k.failing.onlyHere()+k.passing.onlyHere() <= fewLines
+	differing := k.failing.onlyHere() + k.passing.onlyHere()
+	if k.parts && 2*k.failing.onlyHere() > len(k.failing.order) { // short tests differ in few lines, however unlike they are
+		return false
+	}
+	return k.sameCommand || differing <= fewLines
 }
 
 // rank returns the lines that only one of the runs ran, the most suspect first.
