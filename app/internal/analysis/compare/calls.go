@@ -152,7 +152,7 @@ func (e *examiner) describeCalls(found []differingCall, pairs []seriesPair) erro
 			*shown = d.valuesIn(i, pairs)
 			stops = append(stops, stop{at: d.sample(i).at(), moment: &shown.Moment})
 			if f := d.pairs[0][0].function; i == 0 {
-				call.Place, call.Number = s.site(f.header(), f).Place, d.calls[0]+1
+				call.Place, call.Number = s.site(f.header(), f.Name).Place, d.calls[0]+1
 				for _, pair := range d.pairs {
 					call.Differs = slices.Compact(append(call.Differs, pair[0].Name))
 				}

@@ -29,6 +29,7 @@ func (f *function) header() line { return line{f.File, f.Line} }
 type piece struct {
 	timeline.Range
 	line     line
+	owner    string // the function that has the line, which may have been inlined
 	function *function
 
 	first    moment.Moment // when it first ran

@@ -96,7 +96,7 @@ func (v *Visit) stop(at moment.Moment, site view.Site, valued bool) stop {
 }
 
 func (s *side) describeOwn(p *parting) (stops []stop, err error) {
-	*p.Difference = Difference{OnlyIn: s.name, Site: s.site(p.line, p.function), Changed: p.changed, Feeds: p.feeds, Consequence: p.tier == consequence}
+	*p.Difference = Difference{OnlyIn: s.name, Site: s.site(p.line, p.owner), Changed: p.changed, Feeds: p.feeds, Consequence: p.tier == consequence}
 	if slices.Sort(p.numbers); len(p.numbers) > 1 {
 		p.Lines = p.numbers[:min(len(p.numbers), maxNumbers)]
 	}
@@ -120,7 +120,7 @@ func (s *side) describeOwn(p *parting) (stops []stop, err error) {
 		return stops, err
 	}
 	p.decider = s.at(hit.At.PC)
-	p.DecidedBy = &Decision{Kind: kind, Site: s.site(p.decider.line, p.decider.function)}
+	p.DecidedBy = &Decision{Kind: kind, Site: s.site(p.decider.line, p.decider.owner)}
 	branches, err := s.branchesOf(p.decider)
 	if p.branch = slices.Index(branches, hit.At.PC); err != nil {
 		return nil, err
@@ -144,7 +144,7 @@ func (s *side) describeOther(p *parting) ([]stop, error) {
 		address = branches[min(p.branch, len(branches)-1)]
 	}
 	_, at, err := s.visits(address, func(turn int, _ moment.Moment) bool { return turn >= p.turn })
-	return []stop{p.visitBy(s, cmp.Or(at, twin.first), s.site(twin.line, twin.function))}, err
+	return []stop{p.visitBy(s, cmp.Or(at, twin.first), s.site(twin.line, twin.owner))}, err
 }
 
 // branchesOf returns those of a piece's line that ran, in order.
@@ -206,7 +206,7 @@ func (e *examiner) describeSuspects() (stops []stop, err error) {
 	q, left, open := timeline.Query{Until: e.end}, make([]int, len(ranked)), len(ranked)
 	for i, f := range ranked {
 		signs, in, at := f.signs()
-		e.Suspects[i] = Suspect{Site: s.site(f.line, f.function), Signs: signs}
+		e.Suspects[i] = Suspect{Site: s.site(f.line, f.owner), Signs: signs}
 		stops[i] = e.Suspects[i].stop(e.end, e.Suspects[i].Site, i < withValues)
 		if q.Sites, left[i] = append(q.Sites, timeline.Site{Address: in.Address}), at.fromEnd; e.wrong == nil && in.Address == e.end.PC {
 			if left[i]--; left[i] == 0 { // the tape has the failing instruction too

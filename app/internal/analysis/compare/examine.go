@@ -79,6 +79,7 @@ func (e *examiner) chooseSides() error {
 		return err
 	}
 	other := counterpartOf(target, own, others)
+	e.desk.Prepare(other) // so that the two passes run side by side
 	e.parts = e.passingTrace.ID == target.Trace.ID
 	e.failing, e.passing = e.newSide(Failing, target), e.newSide(Passing, other)
 	e.ranker.failing, e.ranker.passing = &e.failing.run, &e.passing.run

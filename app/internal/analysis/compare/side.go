@@ -41,7 +41,7 @@ func (e *examiner) newSide(name string, target replay.Target) *side {
 		ctx: e.ctx, desk: e.desk, target: target, sources: e.desk.Sources.For(target.Trace),
 		scope: scope{spans: []span{{}}}, graphs: map[*function]*flow.Graph{}, loader: routine.NewLoader(nil), decoded: map[uint64]x86.Instruction{},
 	}
-	s.run = run{name: name, controls: s.deciders, text: func(l line) string { return s.site(l, nil).Source }}
+	s.run = run{name: name, controls: s.deciders, text: func(l line) string { return s.site(l, "").Source }}
 	return s
 }
 
@@ -55,12 +55,8 @@ func (s *side) drive(work func() error) error {
 	})
 }
 
-func (s *side) site(l line, f *function) view.Site {
-	place := view.Place{File: view.Text(l.file), Line: view.Number(l.number)}
-	if f != nil {
-		place.Function = view.Text(analysis.ShortName(f.Name))
-	}
-	return s.sources.Site(place)
+func (s *side) site(l line, function string) view.Site {
+	return s.sources.Site(view.Place{Function: view.Text(analysis.ShortName(function)), File: view.Text(l.file), Line: view.Number(l.number)})
 }
 
 func (s *side) fileText(file string) []string {
@@ -88,12 +84,14 @@ func (s *side) survey() (pieces []piece, err error) {
 		ranges[i] = [2]uint64{r.Start, r.End}
 	}
 	found, err := gdb.Run[struct {
-		Files     []string
+		Texts     []string
 		Functions []*function
-		Pieces    [][5]uint64
+		Pieces    [][6]uint64
 	}](s.ctx, s.Scripts, "coverage.survey", map[string][][2]uint64{"ranges": ranges})
 	for _, p := range found.Pieces {
-		pieces = append(pieces, piece{Range: timeline.Range{Start: p[0], End: p[1]}, line: line{found.Files[p[2]], int(p[3])}, function: found.Functions[p[4]]})
+		pieces = append(pieces, piece{
+			Range: timeline.Range{Start: p[0], End: p[1]}, line: line{found.Texts[p[2]], int(p[3])}, owner: found.Texts[p[4]], function: found.Functions[p[5]],
+		})
 	}
 	if err == nil && len(pieces) == 0 {
 		err = fault.New(fault.Invalid, "%s ran no code of yours with debug info, so its lines are unknown.", s.target.Trace.Name).

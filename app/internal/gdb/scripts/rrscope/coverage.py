@@ -7,7 +7,7 @@ from typing import TypedDict
 
 import gdb
 
-from . import code, frames
+from . import code, frames, routines
 
 # How far to skip in code that has no line table, in search of some that has.
 STRIDE = 16
@@ -29,9 +29,9 @@ class Function(TypedDict):
 
 
 class Survey(TypedDict):
-    files: list[str]
+    texts: list[str]
     functions: list[Function]
-    pieces: list[tuple[int, int, int, int, int]]  # start, end, file, line, function
+    pieces: list[tuple[int, int, int, int, int, int]]  # start, end, file, line, the name of what has that line, function
 
 
 class Slot(TypedDict):
@@ -55,7 +55,7 @@ def user_file(path: str, library: str) -> str:
     return path if frames.is_user_file(path, library) else ""
 
 
-def rows(start: int, end: int) -> Iterator[tuple[int, int, gdb.Symtab_and_line]]:
+def rows(start: int, end: int) -> Iterator[tuple[int, int]]:
     pc, skipped = start, False
     while pc < end:
         row = gdb.find_pc_line(pc)
@@ -68,27 +68,35 @@ def rows(start: int, end: int) -> Iterator[tuple[int, int, gdb.Symtab_and_line]]
                 pc += 1
         else:
             after = min(end, max(pc, row.last or pc) + 1)
-            yield pc, after, row
+            yield pc, after
             pc = after
+
+
+def own_line(address: int, library: str) -> routines.Link | None:
+    """Inlined library code counts as the line of the user's that called it."""
+    links = routines.links_at(address)
+    return next((link for link in links if link.line and link.symtab and user_file(link.symtab.fullname(), library)), None)
 
 
 def survey(ranges: list[tuple[int, int]]) -> Survey:
     """Cut ranges of code at the rows of the line table, and keep the pieces that are the user's."""
-    files: dict[str, int] = {}
+    texts: dict[str, int] = {}
     functions: dict[int, int] = {}
-    found = Survey(files=[], functions=[], pieces=[])
+    found = Survey(texts=[], functions=[], pieces=[])
     for start, end in ranges:
         library = frames.library_at(start)
-        for first, after, row in () if frames.RUNTIME_LIBRARY.match(library) else rows(start, end):
-            file = user_file(row.symtab.fullname(), library)
-            block = code.function_block(first) if file and row.line else None
-            if block is None:
+        for first, after in () if frames.RUNTIME_LIBRARY.match(library) else rows(start, end):
+            link = own_line(first, library)
+            block = code.function_block(first) if link else None
+            if link is None or link.symtab is None or block is None:
                 continue
             if block.start not in functions:
                 functions[block.start] = len(functions)
                 found["functions"].append(describe(block))
-            found["pieces"].append((first, after, files.setdefault(file, len(files)), row.line, functions[block.start]))
-    found["files"] = list(files)
+            file = texts.setdefault(user_file(link.symtab.fullname(), library), len(texts))
+            name = texts.setdefault(link.block.function.print_name, len(texts))
+            found["pieces"].append((first, after, file, link.line, name, functions[block.start]))
+    found["texts"] = list(texts)
     return found
 
 
