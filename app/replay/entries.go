@@ -2,7 +2,6 @@ package replay
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 
 	"github.com/rrscope/rrscope/app/internal/gdb"
@@ -42,11 +41,7 @@ func (r *Replay) SelectDepth(ctx context.Context, depth int) error {
 	if err != nil || hidden == 0 {
 		return err
 	}
-	// gdb steps into a function that begins here without resuming.
-	if err := r.proxy.InPlace(func() error {
-		_, err := r.timed(ctx, fmt.Sprint("-exec-step ", hidden))
-		return err
-	}); err != nil {
+	if err := r.ShowInlined(ctx, 0); err != nil {
 		return err
 	}
 	_, err = gdb.Run[int](ctx, r.Scripts, "hits.select", args)

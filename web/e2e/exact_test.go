@@ -45,6 +45,12 @@ func TestACountIsOfEntries(t *testing.T) {
 			expect(t, s.allCalls(args{"location": "triple", "condition": "x == 5", "caller": true}),
 				"total", 1, "hits.0.function", "triple", "hits.0.inlined", true, "hits.0.args.x", "5", "hits.0.caller.function", "outer")
 
+			for _, function := range []string{"outer", "triple"} {
+				hit := s.allCalls(args{"location": function, "limit": 1}).Get("hits.0")
+				expect(t, s.call("goto", args{"moment": hit.Str("moment")}), "location.function", function)
+				equal(t, s.print("x"), hit.Str("args.x"))
+			}
+
 			for _, condition := range []string{"p->v == 1", "p->v * 0.5 == 0.5"} { // the log can test the first, and only gdb the second
 				page := s.allCalls(args{"location": "look", "condition": condition})
 				expect(t, page, "total", 1, "unreadable", 1)

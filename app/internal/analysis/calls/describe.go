@@ -51,7 +51,13 @@ func (d *describer) describe(m mark, hit *Hit) error {
 	}
 	s := m.site
 	hit.Place, hit.Inlined = replay.Frame{Function: s.Function, File: s.File, Line: s.Line}.Place(), s.Inlined
-	hit.ThreadID, hit.Moment = d.Target.ThreadNumber(here.Tid), here.String()
+	at := here.Moment
+	if s.Covered {
+		if at.Hidden, err = d.HiddenAt(d.Ctx, at.PC, s.Function); err != nil {
+			return err
+		}
+	}
+	hit.ThreadID, hit.Moment = d.Target.ThreadNumber(at.Tid), at.String()
 	if err = d.addValues(s, here, hit); err == nil && d.isGo {
 		hit.GoroutineID, err = d.Goroutine(d.Ctx)
 	}
