@@ -69,6 +69,7 @@ func TestRacesInRust(t *testing.T) {
 	t.Parallel()
 	s, _, races := buildRaces(t, "library.rs").record(t, "").races(t)
 	equal(t, pairs(races, "line"), fmt.Sprintf("library::LATE %d %d", s.line(t, "LATE += 2"), s.line(t, "LATE += 1")))
+	equal(t, pairs(races, "locks"), "library::LATE [own] []")
 }
 
 func TestLostUpdatesInGo(t *testing.T) {

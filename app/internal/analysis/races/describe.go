@@ -29,8 +29,8 @@ const (
 
 var actionNames = [...]string{reads: "read", writes: "write", updates: "write", frees: "free"}
 
-// lockMember is the inside of a pthread lock, which gdb may name in place of the lock.
-var lockMember = regexp.MustCompile(`\.(__data|__size|__align|_M_mutex|_M_impl)\b.*`)
+// lockMember is the inside of a lock, which gdb may name in place of the lock.
+var lockMember = regexp.MustCompile(`\.(__data|__size|__align|_M_mutex|_M_impl|inner\.futex)\b.*`)
 
 var abiTag = regexp.MustCompile(`\[abi:\w+\]`)
 
@@ -144,7 +144,11 @@ func (r *reader) describe(race *found, c *conflict) error {
 		}
 	}
 	race.Aim = strings.Join(aims, ",")
-	return r.showValues(visits, pinned)
+	err := r.showValues(visits, pinned)
+	for i := 0; i < len(visits) && err == nil; i++ {
+		err = r.addRustLocks(visits[i])
+	}
+	return err
 }
 
 // arrive goes to an access, describes it, and returns the user's frame.
@@ -176,7 +180,7 @@ func (r *reader) arrive(v *visit) (user replay.Frame, err error) {
 	for held := v.locks; held != nil && err == nil && len(a.Locks) < maxLocks; held = held.outer {
 		var name string
 		name, err = r.LockName(r.Ctx, held.lock)
-		if name = view.Shorten(cmp.Or(lockMember.ReplaceAllString(name, ""), view.Hex(held.lock)), maxValue); held.reading {
+		if name = lockLabel(name, held.lock); held.reading {
 			name += " (for reading)"
 		}
 		if !slices.Contains(a.Locks, name) {
@@ -260,7 +264,10 @@ func (r *reader) showValues(visits []*visit, pinned string) error {
 		if len(v.raw) == 0 {
 			continue
 		}
-		v.access.Value = fmt.Sprintf("%#x", analysis.LittleEndian(v.raw))
+		number := analysis.LittleEndian(v.raw)
+		if v.access.Value = view.Hex(number); number < 1<<16 { // too small for a pointer or a float
+			v.access.Value = fmt.Sprint(number)
+		}
 		if pinned == "" {
 			continue
 		}

@@ -1,6 +1,7 @@
 package races
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/rrscope/rrscope/app/internal/timeline"
@@ -16,12 +17,22 @@ type word struct {
 	sync *syncWord
 }
 
-// syncWord is a word through which threads put their doings in order.
+// syncWord is a word through which threads put their doings in order. Its halves are apart, since two neighbours often share one.
 type syncWord struct {
+	halves [2]latch
+	atomic uint8 // the bytes that were used atomically. Every later move of them counts as atomic too.
+}
+
+// latch is what a lock, an atomic or the like passes from thread to thread.
+type latch struct {
 	released clock
 	readers  clock // what those who held a read lock released
-	atomic   uint8 // the bytes that were used atomically. Every later move of them counts as atomic too.
-	passed   uint8 // the first byte of each pthread_once_t that some call has returned from
+	passed   bool  // some call of pthread_once has returned
+}
+
+// under returns the halves that have any of some bytes.
+func (s *syncWord) under(mask uint8) []latch {
+	return s.halves[bits.TrailingZeros8(mask)/4 : (bits.Len8(mask)+3)/4]
 }
 
 // classifier says what kind of code the site of a use is. It is asked only about those that conflict.
@@ -240,21 +251,29 @@ func (d *detector) accessAtomically(t *thread, u use, w *word) {
 	if w.sync == nil {
 		w.sync = &syncWord{}
 	}
-	if w.sync.atomic&u.mask != u.mask { // its earlier stores may have been atomic too
-		w.sync.atomic |= u.mask
-		for i := range w.uses {
-			if earlier := &w.uses[i]; earlier.mask&u.mask != 0 && earlier.action != reads {
-				d.learnRoughly(&w.sync.released, earlier)
+	if w.sync.atomic&u.mask != u.mask {
+		d.makeAtomic(w, u.mask)
+	}
+	for i, latches := 0, w.sync.under(u.mask); i < len(latches) && u.action != writes; i++ {
+		t.clock.learn(latches[i].released)
+	}
+	for i, latches := 0, w.sync.under(u.mask); i < len(latches) && u.action != reads; i++ {
+		latches[i].released.learn(t.clock)
+	}
+}
+
+// makeAtomic takes the earlier stores to some bytes to have been atomic too.
+func (d *detector) makeAtomic(w *word, mask uint8) {
+	w.sync.atomic |= mask
+	latches := w.sync.under(mask)
+	for i := range w.uses {
+		for half := range latches {
+			if earlier := &w.uses[i]; earlier.mask&mask != 0 && earlier.action != reads {
+				d.learnRoughly(&latches[half].released, earlier)
 			}
 		}
-		w.uses = slices.DeleteFunc(w.uses, func(earlier use) bool { return earlier.mask&^w.sync.atomic == 0 })
 	}
-	if u.action != writes {
-		t.clock.learn(w.sync.released)
-	}
-	if u.action != reads {
-		w.sync.released.learn(t.clock)
-	}
+	w.uses = slices.DeleteFunc(w.uses, func(earlier use) bool { return earlier.mask&^w.sync.atomic == 0 })
 }
 
 // learnRoughly takes a write for a release after the fact. What its thread knew of

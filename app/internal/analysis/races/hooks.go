@@ -142,14 +142,14 @@ func (d *detector) returned(t *thread, sp, result uint64) {
 }
 
 // object returns the state of a lock or the like, or nil if only one thread ever uses it.
-func (d *detector) object(address uint64) *syncWord {
+func (d *detector) object(address uint64) *latch {
 	w := d.memory.word(address, true)
 	if w == nil {
 		return nil
 	} else if w.sync == nil {
 		w.sync = &syncWord{}
 	}
-	return w.sync
+	return &w.sync.halves[address%wordSize/4]
 }
 
 func (d *detector) acquire(t *thread, address uint64) {
@@ -229,9 +229,8 @@ func passBarrier(d *detector, t *thread, c *call) {
 
 // passOnce orders every caller after the one that ran the function. At the first return, that is one of those inside.
 func passOnce(d *detector, t *thread, c *call) {
-	half := uint8(1) << (c.args[0] % wordSize)
-	if s := d.object(c.args[0]); s != nil && s.passed&half == 0 {
-		s.passed |= half
+	if s := d.object(c.args[0]); s != nil && !s.passed {
+		s.passed = true
 		for _, other := range d.bySlot {
 			for _, inside := range other.calls {
 				if inside.hook == c.hook && inside.args[0] == c.args[0] {

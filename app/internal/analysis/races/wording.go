@@ -119,7 +119,7 @@ func (f finding) gaps(others []int) (gaps []string) {
 	add(threaded && f.IsGo, "In Go, only updates that were really lost in this run are found, and not those in maps or inside the runtime. go test -race finds the other races.")
 	add(threaded && f.IsGo && len(f.Races) == 0, "An increment that was optimised to one instruction loses nothing in a recording. Built with -gcflags='-N -l', it can.")
 	add(threaded && !f.IsGo, "Code that this run did not reach, and races that its locks or atomics happened to order: a recording with chaos may show those. Relaxed atomics count as ordering.")
-	add(f.IsRust, "Rust's own locks order accesses, but are not listed in locks.")
+	add(f.IsRust, "Of Rust's own locks, only a Mutex whose guard is in a variable is listed in locks. All of them order accesses.")
 	add(threaded && !f.IsGo && f.NoDebugInfo, "The program has no debug info, so an atomic load or store may be reported as a race. Build it with -g.")
 	add(f.NoSource, "Some C or C++ source is missing, so an atomic load or store of a variable that is not _Atomic may be reported as a race.")
 	add(len(f.Libraries) > 0, "Races wholly inside code without debug info: "+view.Shorten(strings.Join(f.Libraries[:min(len(f.Libraries), mostListed)], ", "), 500)+".")

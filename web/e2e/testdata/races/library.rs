@@ -49,13 +49,16 @@ static DATA: Unchecked = Unchecked(UnsafeCell::new(0));
 static mut LATE: u64 = 0;
 
 fn flag() {
-    let ready = AtomicBool::new(false);
+    let (ready, own, other) = (AtomicBool::new(false), Mutex::new(()), Mutex::new(()));
     both(|takes| unsafe {
         if takes == 1 {
             while !ready.load(Ordering::Acquire) {
                 thread::yield_now();
             }
             *DATA.0.get() += 1;
+            let _held = own.lock().unwrap();
+            let dropped = other.lock().unwrap();
+            drop(dropped);
             LATE += 2; // races: late
         } else {
             *DATA.0.get() += 1;
