@@ -20,6 +20,9 @@ import (
 // lookAgain is how often, in seconds, the page of a long call reloads.
 const lookAgain = "2"
 
+// usualFrame is a form's field that has the answer shown beside the user's own code, whichever frame was asked about.
+const usualFrame = "usual_frame"
+
 // ask runs one of the questions, and leads to its answer.
 func (d *dashboard) ask(c echo.Context) error {
 	ctx, catalogue := c.Request().Context(), d.Calls.Tools()
@@ -46,7 +49,7 @@ func (d *dashboard) ask(c echo.Context) error {
 	if err != nil || !found {
 		return cmp.Or(err, refusal, error(fault.New(fault.Unavailable, "The answer is not in the audit log.").Then("Ask again.")))
 	}
-	return c.Redirect(http.StatusSeeOther, answerURL(row))
+	return c.Redirect(http.StatusSeeOther, answerURL(row, form.Has(usualFrame)))
 }
 
 // argumentsFor takes from a form what a tool has a use for. The dispatcher reads numbers and booleans from strings.
@@ -76,12 +79,17 @@ func (d *dashboard) firstRow(ctx context.Context, filter store.AuditFilter, want
 }
 
 // answerURL is where a call's answer is read: beside the moment that it is about, if it has one.
-func answerURL(row store.AuditRow) string {
+func answerURL(row store.AuditRow, inUsualFrame bool) string {
 	arguments, reply := decode[object](row.Arguments), decode[object](row.Reply)
 	asked, _ := viewpointIn(arguments.text) // if it is nonsense, the answer says so
+	if inUsualFrame {
+		asked.FrameNum = nil
+	}
 	switch opened := reply.text("session_id"); {
 	case row.Outcome == store.Running:
 		return fmt.Sprint("/waiting/", row.ID)
+	case row.Tool == "record" && reply.text("trace") != "":
+		return traceURL(reply.text("trace"))
 	case row.Tool == "diagnose" && opened != "":
 		return sessionURL(opened)
 	case opened != "" && asked.SessionID == "":
@@ -117,7 +125,7 @@ func (d *dashboard) showWaiting(c echo.Context) error {
 	if err != nil {
 		return err
 	} else if found {
-		return c.Redirect(http.StatusSeeOther, answerURL(ended))
+		return c.Redirect(http.StatusSeeOther, answerURL(ended, false))
 	}
 	page := waitingPage{call: readCall(row), Lost: gone != nil}
 	if page.Result = nil; gone == nil {

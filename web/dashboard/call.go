@@ -74,6 +74,7 @@ func readCall(row store.AuditRow) call {
 	if row.Outcome == store.OK && row.Tool != "wait" { // a job's result has a row of its own
 		c.Spot, c.Exhibit = spotIn(row.SessionID, reply), exhibitOf(row)
 		c.Exhibit.Next, c.Exhibit.More = followUps(row, arguments, reply)
+		c.Exhibit.dropRepeatedAsks()
 	}
 	return c
 }

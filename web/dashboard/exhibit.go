@@ -114,6 +114,15 @@ func exhibitOf(row store.AuditRow) (e exhibit) {
 	return e
 }
 
+// dropRepeatedAsks leaves a question that the answer suggests to stand once, with its reason.
+func (e exhibit) dropRepeatedAsks() {
+	for _, l := range e.Links {
+		l.Asks = slices.DeleteFunc(l.Asks, func(ask suggestion) bool {
+			return slices.ContainsFunc(e.Next, func(next suggestion) bool { return next.question == ask.question })
+		})
+	}
+}
+
 // add makes a link one of the exhibit's.
 func (e *exhibit) add(l link) *link {
 	e.Links = append(e.Links, &l)

@@ -28,10 +28,10 @@ func comparisonBoards(found query.Comparison) exhibit {
 		c.Sides = append(c.Sides, s)
 	}
 	for _, suspect := range found.Suspects {
-		c.in(0, link{
-			spot: spotOf(suspect.Site, suspect.Moment), Part: leading, Tone: "bad", Value: assignments(suspect.Values),
-			Label: listOf(append([]string{"the failure depends on it"}, suspect.Signs...)...),
-		})
+		l := c.in(0, link{spot: spotOf(suspect.Site, suspect.Moment), Part: trailing, Label: "the failure depends on it", Value: assignments(suspect.Values)})
+		if l.pinned = len(suspect.Signs) > 0; l.pinned {
+			l.Part, l.Tone, l.Detail = leading, "bad", "and "+strings.Join(suspect.Signs, ", and ")
+		}
 	}
 	var consequences []board
 	for _, d := range found.Differences {

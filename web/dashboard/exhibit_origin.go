@@ -55,9 +55,9 @@ func operandLink(operand query.OriginOperand) link {
 	name := cmp.Or(operand.Within, operand.Expression)
 	l := link{spot: spot{Site: view.Site{Source: name}}, Part: trailing, Label: "an operand, with no write to it found"}
 	if operand.Writer != nil {
-		l = eventLink(*operand.Writer, trailing, "it last wrote the operand `"+name+"`")
+		l = eventLink(*operand.Writer, trailing, "it last wrote an operand")
 	}
-	l.Value = operand.Value
+	l.Value = name + " = " + operand.Value
 	l.proposals = []proposal{{Tool: "value_origin", subject: name, Arguments: objectOf(map[string]string{
 		"expression": operand.Expression, "moment": operand.Moment, "frame_num": strconv.Itoa(operand.FrameNum),
 	})}}

@@ -17,8 +17,8 @@ func raceBoards(found query.Races) exhibit {
 		b.tagIf(race.Lost, plural(max(race.LostUpdates, 1), "lost update"), "bad")
 		access := func(a query.RaceAccess, fate, tone string) *link {
 			return e.add(link{
-				spot: spotOf(a.Site, a.Moment), Value: a.Value, Tone: tone, frame: &a.FrameNum, pinned: n == 0,
-				Label:  listOf(fmt.Sprintf("%s `%s`", verbOf[a.Action], cmp.Or(race.Variable, race.Address)), fate),
+				spot: spotOf(a.Site, a.Moment), Tone: tone, frame: &a.FrameNum, pinned: n == 0,
+				Label:  listOf(deedOf(a, cmp.Or(race.Variable, race.Address)), fate),
 				Detail: listOf(via(a.Via), holding(a.Locks), calledFrom(a.Stack, a.Place)),
 			})
 		}
@@ -40,7 +40,15 @@ func raceBoards(found query.Races) exhibit {
 	return e
 }
 
-var verbOf = map[string]string{"read": "reads", "write": "writes", "free": "frees"}
+func deedOf(a query.RaceAccess, variable string) string {
+	switch {
+	case a.Value == "":
+		return fmt.Sprintf("%ss `%s`", a.Action, variable)
+	case a.Action == "read":
+		return fmt.Sprintf("reads `%s` from `%s`", a.Value, variable)
+	}
+	return fmt.Sprintf("writes `%s` to `%s`", a.Value, variable)
+}
 
 func holding(locks []string) string {
 	return when(len(locks) > 0, "holding `"+strings.Join(locks, "` and `")+"`")

@@ -75,6 +75,9 @@ func TestAPersonInspectsAMoment(t *testing.T) {
 		if link := evaluate[string](d.browser, `document.querySelector(".title .primary").dataset.copy`); !strings.HasSuffix(link, "frame=112") {
 			t.Errorf("the link is %s", link)
 		}
+		for _, command := range []string{"gdb", "dap"} {
+			d.see("#takeover code", fmt.Sprintf("rrscope %s '%s?frame=112' --url '%s'", command, failure, d.s.URL))
+		}
 		d.open(failure + "?frame=900")
 		d.see("[role=alert]", "No frame at level 900")
 		d.marked("*order->fee")
@@ -127,7 +130,7 @@ func TestAPersonInspectsAMoment(t *testing.T) {
 		d.choose(".listing button", "Why it did not run")
 		d.see("#answer .chain li", "cents > 500", "went to line 38", "250")
 		d.inspect()
-		d.choose("#answer .ask", "cents")
+		d.choose("#answer button", "cents")
 		d.see("#answer .origin", "Price price{250};")
 		d.open(failure)
 		d.unfold("[data-run=ran] summary", "turn < 100000")

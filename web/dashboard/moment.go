@@ -19,7 +19,7 @@ type momentPage struct {
 	At       moment.Moment
 	Here     viewpoint // with its frame always given
 	Link     string    // to share
-	Takeover string    // the argument of rrscope gdb and rrscope dap
+	Takeover string    // the arguments of rrscope gdb and rrscope dap
 	Sight    query.Sight
 	Problem  string // why it could not be replayed
 	Refusal  string // why it is not the frame or the step that was asked for
@@ -110,10 +110,10 @@ func (d *dashboard) replayInto(c echo.Context, page *momentPage, i investigation
 		return err
 	}
 	page.Source = sourceOf(c, i.sources, v, page.Sight, cited)
-	if page.Failure {
+	if page.Failure && (page.Answer == nil || len(page.Answer.Exhibit.Next) == 0) {
 		page.Next = i.NextSteps()
 	}
-	page.Takeover = shellWord(d.PublicURL + viewpoint{Viewpoint: page.Here.Viewpoint}.URL())
+	page.Takeover = shellWord(d.PublicURL+viewpoint{Viewpoint: page.Here.Viewpoint}.URL()) + " --url " + shellWord(d.PublicURL)
 	if len(page.Source.Lines) == 0 {
 		return nil
 	}

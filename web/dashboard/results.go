@@ -97,6 +97,9 @@ func originFound(reply object) []span {
 	if len(hops) == 0 {
 		return ownSentence(reply)
 	}
+	if suspects := field[[]view.Place](reply, "suspects"); len(suspects) > 0 {
+		return quotes("The value ", "value", fmt.Sprintf(" has a suspect on its way: %s.", suspects[0]))(reply)
+	}
 	return quotes("The value ", "value", fmt.Sprintf(" leads back in %s to %s.", plural(len(hops), "step"), hops[len(hops)-1]))(reply)
 }
 

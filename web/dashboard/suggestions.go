@@ -39,8 +39,9 @@ var questions = map[string]question{
 type suggestion struct {
 	Label, Subject string
 	Why            []span
-	Action         string // where its form goes, or else
-	URL            string // the page that does for it
+	Action         string    // where its form goes, or else
+	URL            string    // the page that does for it
+	question       [3]string // its tool, moment and expression
 }
 
 // proposal is a view.Call of any release.
@@ -75,6 +76,9 @@ func (p proposal) suggestion(from viewpoint) suggestion {
 		s.Label, s.URL = q.label, traceURL(form.Get("trace"))+"?"+url.Values{"pattern": form["pattern"]}.Encode()+"#output"
 		return s
 	}
+	if form.Has("frame_num") { // which may be deep in a test framework, and is no place to read the answer
+		form.Set(usualFrame, "true")
+	}
 	if q.local && !form.Has("session_id") {
 		form.Set("session_id", from.SessionID)
 	}
@@ -88,6 +92,7 @@ func (p proposal) suggestion(from viewpoint) suggestion {
 	}
 	if !q.local || form.Has("moment") {
 		s.Label, s.Action = q.label, "/ask/"+p.Tool+"?"+form.Encode()
+		s.question = [3]string{p.Tool, form.Get("moment"), form.Get("expression")}
 	}
 	return s
 }
