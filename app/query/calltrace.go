@@ -11,6 +11,7 @@ type (
 	TraceRequest = calltrace.TraceRequest
 	CallTrace    = calltrace.CallTrace
 	TraceStep    = calltrace.TraceStep
+	Effects      = calltrace.Effects
 	LoopTurn     = calltrace.LoopTurn
 )
 

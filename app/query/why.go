@@ -10,6 +10,7 @@ import (
 type (
 	WhyRequest = control.WhyRequest
 	Why        = control.Why
+	Turn       = control.Turn
 	Decision   = control.Decision
 )
 

@@ -37,6 +37,28 @@ func TestAPersonWithNoAgentAsksFromATrace(t *testing.T) {
 		d.see("#answer .suspects li", "orders")
 	})
 
+	step("a call has a tree that folds, a trace and counts", func(*testing.T) {
+		id, call := d.watch("diagnose", "wrong")
+		d.open(d.s.URL + "/sessions/" + id + "/moments/" + call("calls", webtest.Args{"location": "price"}).Str("hits.0.moment"))
+		d.choose("#source button", "Calls under it")
+		d.see(".call-tree li li li", "domestic(", "→ 0")
+		d.inspect()
+		d.click(".call-tree li li summary code")
+		d.await(`!document.querySelector(".call-tree li li li").checkVisibility()`)
+		d.press(".call-tree li li .spot")
+		d.see("#stack .current", "discount")
+		d.choose("#source button", "Trace this call")
+		d.see("#answer .rows li", "home = 0")
+		d.see("#answer .rows li", "if (home)", "went to line")
+		d.choose("#source a", "Count runs")
+		d.see("#source .line", "0×", "o->discount = 10;")
+		d.see("#source .line", "1×", "if (home)")
+		call("source_list", webtest.Args{"location": "price"})
+		d.open(d.s.URL + "/sessions/" + id)
+		d.click(".calls > li:last-child .action")
+		d.see(".exchange .line", "1×", "o->shipping = 15;")
+	})
+
 	step("a comparison is two runs side by side, each with its own moments", func(*testing.T) {
 		d.typeIn("#passing", "right")
 		d.choose("#questions button", "Compare")

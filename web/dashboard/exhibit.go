@@ -23,6 +23,7 @@ type exhibit struct {
 	Sides   []side
 	Boards  []board
 	Tree    []*branch
+	Listing []codeLine
 
 	Warnings []string
 	Ending   string
@@ -38,7 +39,7 @@ func (e exhibit) Drawn() bool {
 
 // Listed reports whether there is a table or a tree to show.
 func (e exhibit) Listed() bool {
-	return !e.Drawn() && (len(e.Links) > 0 || e.Ending != "" || len(e.Next) > 0)
+	return !e.Drawn() && (len(e.Links) > 0 || len(e.Listing) > 0 || e.Ending != "" || len(e.Next) > 0)
 }
 
 // The links that stand apart from an exhibit's main run.
@@ -81,6 +82,8 @@ var exhibits = map[string]func(reply string) exhibit{
 	"value_history": reading(writeTable),
 	"calls":         reading(hitTable),
 	"call_trace":    reading(stepTable),
+	"call_tree":     reading(callTree),
+	"source_list":   reading(countedLines),
 	"output":        reading(outputTable),
 }
 
@@ -151,6 +154,10 @@ func taskName(threadID, goroutineID int) string {
 // listOf joins the parts that are not empty.
 func listOf(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
+}
+
+func numbered(lines []int) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(lines), "[]"), " ", ", ")
 }
 
 // when returns words that hold only sometimes.

@@ -3,7 +3,6 @@ package dashboard
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/rrscope/rrscope/app/query"
@@ -59,10 +58,6 @@ func (c *comparer) difference(d query.Difference) board {
 	if d.OnlyIn == "passing" {
 		lane = 1
 	}
-	lines := []string{strconv.Itoa(int(d.Line))}
-	if len(d.Lines) > 1 {
-		lines = strings.Fields(strings.Trim(fmt.Sprint(d.Lines), "[]"))
-	}
 	b := board{Lanes: runNames, Heading: prose(fmt.Sprintf("Only the %s run reached `%s`.", d.OnlyIn, d.Place))}
 	b.tagIf(d.Feeds, "The failure depends on it", "bad")
 	b.tagIf(d.Changed, "Changed source", "stale")
@@ -79,7 +74,7 @@ func (c *comparer) difference(d query.Difference) board {
 	var row [2]*link
 	row[lane] = c.in(lane, link{
 		spot: spotOf(d.Site, d.Moment), Tone: when(lane == 0 && !d.Consequence, "bad"),
-		Label: "ran only in the " + d.OnlyIn + " run", Detail: when(len(lines) > 1, view.Shorten("lines "+listOf(lines...), maxQuote)),
+		Label: "ran only in the " + d.OnlyIn + " run", Detail: when(len(d.Lines) > 1, view.Shorten("lines "+numbered(d.Lines), maxQuote)),
 	})
 	row[1-lane] = &link{Label: cmp.Or(when(d.Changed, "Has no such line."), "Did not run it.")}
 	b.Rows = append(b.Rows, row)

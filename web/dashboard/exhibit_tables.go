@@ -3,8 +3,15 @@ package dashboard
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/rrscope/rrscope/app/query"
+	"github.com/rrscope/rrscope/app/session"
 	"github.com/rrscope/rrscope/app/view"
 )
 
@@ -54,11 +61,56 @@ func leftOut(count int, noun string) string {
 func stepTable(trace query.CallTrace) (e exhibit) {
 	e.About, e.InOrder = "A line of the call of `"+string(trace.Function)+"`", true
 	for _, step := range trace.Steps {
-		site := view.Site{Place: trace.Place, Source: step.Source}
-		site.Line = cmp.Or(view.Number(step.Line), site.Line)
-		e.add(link{spot: spotOf(site, step.Moment), Detail: step.Folded, Value: assignments(step.Changed)})
+		place := view.Place{Function: cmp.Or(view.Text(step.Function), trace.Function), File: cmp.Or(view.Text(step.File), trace.File), Line: view.Number(step.Line)}
+		e.add(link{
+			spot: spotOf(view.Site{Place: place, Source: step.Source}, step.Moment), Value: effectsOf(step.Effects),
+			Detail: listOf(step.Folded, when(step.Turn != query.Turn{}, step.Turn.String()), othersRan(step.Effects)),
+		})
+		for _, turn := range step.Turns {
+			label := "a turn through lines " + numbered(turn.Lines)
+			if turn.Times != "" {
+				label = turn.Times + " turns"
+			}
+			e.add(link{Label: "↻ " + label, Value: effectsOf(turn.Effects), Detail: othersRan(turn.Effects)})
+		}
+	}
+	e.Ending = listOf(when(len(trace.Args) > 0, "Called with `"+assignments(trace.Args)+"`"),
+		when(len(trace.Watching) > 0, "starting from `"+assignments(trace.Watching)+"`"), when(trace.ReturnValue != "", "it returned `"+trace.ReturnValue+"`"))
+	if e.Ending != "" {
+		e.Ending = strings.ToUpper(e.Ending[:1]) + e.Ending[1:] + "."
 	}
 	return e
+}
+
+func effectsOf(effects query.Effects) string {
+	all := map[string]string{}
+	for _, values := range []map[string]string{effects.Changed, effects.Wrote, effects.Watched} {
+		maps.Copy(all, values)
+	}
+	return assignments(all)
+}
+
+func othersRan(effects query.Effects) string {
+	return when(effects.OthersRan, "while another thread ran")
+}
+
+// countedLines is a listing that says how often each line ran.
+func countedLines(listing session.Listing) (e exhibit) {
+	if !slices.ContainsFunc(listing.Lines, func(line view.SourceLine) bool { return line.Runs != nil }) {
+		return e
+	}
+	place := view.Place{File: listing.File, Line: listing.CurrentLine}
+	e.Listing, e.Ending = highlight(place, listing.Lines, math.MaxInt32), listing.Note
+	for n, line := range listing.Lines {
+		if line.Runs != nil {
+			e.Listing[n].Runs = timesRun(*line.Runs, line.AtLeast)
+		}
+	}
+	return e
+}
+
+func timesRun(runs int, atLeast bool) string {
+	return when(atLeast, "≥") + humanize.Comma(int64(runs)) + "×"
 }
 
 func outputTable(output query.Output) (e exhibit) {

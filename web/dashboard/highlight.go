@@ -18,6 +18,7 @@ type codeLine struct {
 	Number  int
 	Current bool
 	Spans   []span
+	Runs    string // how often it ran, if that was counted
 }
 
 // highlight colours the lines of a listing that lie within reach of its place.
@@ -25,7 +26,7 @@ func highlight(place view.Place, listing []view.SourceLine, reach int) (lines []
 	var text strings.Builder
 	for _, line := range listing {
 		if distance := line.Number - int(place.Line); -reach <= distance && distance <= reach {
-			lines = append(lines, codeLine{line.Number, distance == 0, []span{{Text: line.Content}}})
+			lines = append(lines, codeLine{Number: line.Number, Current: distance == 0, Spans: []span{{Text: line.Content}}})
 			text.WriteString(strings.ReplaceAll(line.Content, "\r", "") + "\n")
 		}
 	}

@@ -117,6 +117,9 @@ func (d *dashboard) replayInto(c echo.Context, page *momentPage, i investigation
 	if len(page.Source.Lines) == 0 {
 		return nil
 	}
+	if err := d.countRuns(c, page); err != nil {
+		return err
+	}
 	return d.markCourse(c, page)
 }
 

@@ -26,6 +26,7 @@ type sourcePane struct {
 	AllEarlier     bool   // except on a phone
 	Missing        string
 	Course         courseKey
+	Counts         countsKey
 }
 
 type sourceLine struct {

@@ -36,10 +36,11 @@ var phrases = map[string]phrase{
 	"report":        {"Made the report", "", nil},
 	"wait":          {"Waited for a long call", "", func(object) []span { return sentence("It had finished.") }},
 
-	lookAtFrame: {"Looked at a moment", "", nil},
-	lookAtValue: {"Looked at the value of", "expression", quotes("= ", "value", "")},
-	lookAtLines: {"Looked at the lines that a call ran", "", nil},
-	lookAtStep:  {"Looked one step away, by", "step", nil},
+	lookAtFrame:  {"Looked at a moment", "", nil},
+	lookAtValue:  {"Looked at the value of", "expression", quotes("= ", "value", "")},
+	lookAtLines:  {"Looked at the lines that a call ran", "", nil},
+	lookAtCounts: {"Looked at how often lines ran", "", nil},
+	lookAtStep:   {"Looked one step away, by", "step", nil},
 
 	"session_create": {"Opened a session on", "trace", quotes("At the start of ", "program", ".")},
 	"session_list":   {"Listed the sessions", "", count("sessions", "session")},
@@ -106,13 +107,13 @@ var phrases = map[string]phrase{
 }
 
 // unnamed is what a call is about if its phrase's argument is left out.
-var unnamed = map[string]string{"why": "the current line", "compare": "a passing run"}
+var unnamed = map[string]string{"why": "the current line", "call_tree": "this call", "compare": "a passing run"}
 
 // qualifiers are the arguments, of whichever tool, without which its result would be misread.
 var qualifiers = []struct{ argument, words string }{
 	{"condition", "if"}, {"test", "for the test"}, {"pid", "in process"}, {"fork_pid", "at the fork of"},
 	{"thread_id", "in thread"}, {"goroutine_id", "in goroutine"}, {"frame_num", "in frame"}, {"access_type", "on"},
-	{"text", "for the text"}, {"part", "at"}, {"contains", "containing"}, {"until_failure", "until it fails, with attempts up to"}, {"note_id", "in place of note"}, {"cursor", "after row"},
+	{"text", "for the text"}, {"watch", "watching"}, {"part", "at"}, {"contains", "containing"}, {"until_failure", "until it fails, with attempts up to"}, {"note_id", "in place of note"}, {"cursor", "after row"},
 }
 
 // switches are the qualifiers that are on or off.

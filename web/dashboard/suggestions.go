@@ -25,6 +25,7 @@ var questions = map[string]question{
 	"value_history": {"List the writes to", true},
 	"allocation":    {"Follow the heap block of", true},
 	"call_trace":    {"Trace this call", true},
+	"call_tree":     {"Show the calls under", true},
 	"why":           {"Explain", true},
 	"calls":         {"List the hits of", false},
 	"output":        {"Read the output", false},

@@ -17,10 +17,11 @@ import (
 
 // What a person looks at is logged under these names. They are not tools.
 const (
-	lookAtFrame = store.LookPrefix + "frame"
-	lookAtValue = store.LookPrefix + "value"
-	lookAtLines = store.LookPrefix + "lines"
-	lookAtStep  = store.LookPrefix + "step"
+	lookAtFrame  = store.LookPrefix + "frame"
+	lookAtValue  = store.LookPrefix + "value"
+	lookAtLines  = store.LookPrefix + "lines"
+	lookAtCounts = store.LookPrefix + "counts"
+	lookAtStep   = store.LookPrefix + "step"
 )
 
 // viewpoint is all that the address of a moment's page holds.
