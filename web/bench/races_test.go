@@ -76,7 +76,7 @@ func (p linePairs) without(other linePairs) (rest []string) {
 
 const (
 	sanitizerRuns = 3
-	programLimit  = 5 * time.Second
+	programLimit  = 20 * time.Second
 )
 
 var sanitizerReport = regexp.MustCompile(`(?s)WARNING: ThreadSanitizer: (?:data race|heap-use-after-free)[^\n]*\n(.*?)\n\n(.*?)\n\n`)
@@ -121,7 +121,7 @@ func (s *service) racesOf(source string) linePairs {
 		return 0
 	}
 	program := must(s.compileOnHost(source))
-	trace := s.Call(s.b, "record", args{"command": []string{program}, "cwd": filepath.Dir(program), "timeout": 4 * programLimit.Seconds()}).Str("trace")
+	trace := s.Call(s.b, "record", args{"command": []string{program}, "cwd": filepath.Dir(program), "timeout": programLimit.Seconds()}).Str("trace")
 	defer s.Call(s.b, "trace_delete", args{"trace": trace})
 	found := linePairs{}
 	for cursor, more := "", true; more; more = cursor != "" {
@@ -144,6 +144,7 @@ func BenchmarkRacesBesideThreadSanitizer(b *testing.B) {
 			theirs, err := s.sanitize(source)
 			if err != nil {
 				programs["left out"]++
+				fmt.Printf("%-32s left out: %v\n", filepath.Base(source), err)
 				continue
 			}
 			ours := s.racesOf(source)
