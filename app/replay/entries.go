@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"regexp"
 
 	"github.com/rrscope/rrscope/app/internal/gdb"
@@ -88,8 +89,8 @@ func (r *Replay) codeAt(address uint64) (found []rrtrace.Mapping, _ error) {
 func (r *Replay) Chosen(ctx context.Context, chooser uint64) (uint64, error) {
 	entry := timeline.Site{Address: chooser, Program: timeline.Program{}.Register(rsp.RSP), Values: 1}
 	call, err := timeline.First(r, timeline.Query{Sites: []timeline.Site{entry}, Eager: true}, nil)
-	if call == nil && err == nil && r.Target.Program().Forked {
-		return r.chosenInParent(ctx, chooser)
+	if call == nil && err == nil && (r.Target.Program().Forked || !r.HasLog()) {
+		return r.askChooser(ctx, chooser)
 	} else if call == nil {
 		return 0, err
 	}
@@ -100,12 +101,32 @@ func (r *Replay) Chosen(ctx context.Context, chooser uint64) (uint64, error) {
 	return end.After, err
 }
 
-func (r *Replay) chosenInParent(ctx context.Context, chooser uint64) (uint64, error) {
-	if err := r.Rewind(); err != nil {
-		return 0, err
+// askChooser calls it in a throwaway copy, as soon as the loader has finished with its library. The loader's own
+// call may have been in the parent, or too early for a trap.
+func (r *Replay) askChooser(ctx context.Context, chooser uint64) (entry uint64, err error) {
+	ask := func() error {
+		code, err := r.Read(chooser, 1)
+		if len(code) == 0 {
+			return err
+		}
+		if entry, err = gdb.Run[uint64](ctx, r.Scripts, "entries.chosen_by", map[string]uint64{"chooser": chooser}); err != nil {
+			return err
+		}
+		return timeline.Done
 	}
-	if code, err := r.Read(chooser, 1); len(code) == 0 {
-		return 0, err
+	if err = r.Rewind(); err == nil {
+		err = ask()
 	}
-	return gdb.Run[uint64](ctx, r.Scripts, "entries.chosen_by", map[string]uint64{"chooser": chooser})
+	if err == nil && !r.Target.Program().Forked {
+		err = r.Forward(timeline.Query{Sites: r.LoaderSites(), Eager: true}, func(hit *timeline.Record) error {
+			if err := r.Seek(hit.At); err != nil {
+				return err
+			}
+			return ask()
+		})
+	}
+	if errors.Is(err, timeline.Done) {
+		return entry, nil
+	}
+	return entry, err
 }

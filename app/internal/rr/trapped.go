@@ -157,6 +157,11 @@ func (s *trapSearch) nextStop() (sample uint64, stop rsp.Stop, err error) {
 	for _, call := range s.expected {
 		traps[rsp.At(call.returnTo)] = ""
 	}
+	if s.direction == Forward && len(s.sites) > 0 { // rr takes a breakpoint in a library only at a stop after it is loaded
+		for trap := range s.loaderTraps {
+			traps[trap] = ""
+		}
+	}
 	for trap, guard := range s.sites {
 		if _, always := traps[trap]; !always {
 			traps[trap] = guard

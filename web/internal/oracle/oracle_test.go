@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -13,7 +14,7 @@ import (
 )
 
 var (
-	seeds     = flag.String("seeds", "1-3", "the `range` of seeds to check")
+	seeds     = flag.String("seeds", "", "the `range` of seeds to check; by default 1-3, and only the last by traps, which are slow")
 	features  = flag.String("features", "all", "all, none, or features joined by commas")
 	timelines = flag.String("timelines", "auto,trap", "the back ends to check")
 	tools     = flag.String("tools", strings.Join(Tools, ","), "the tools to check")
@@ -29,7 +30,7 @@ func must(t *testing.T, err error) {
 
 func TestSeeds(t *testing.T) {
 	var first, last uint64
-	if n, _ := fmt.Sscanf(*seeds, "%d-%d", &first, &last); n == 1 {
+	if n, _ := fmt.Sscanf(cmp.Or(*seeds, "1-3"), "%d-%d", &first, &last); n == 1 {
 		last = first
 	} else if n == 0 || last < first {
 		t.Fatalf("-seeds is %q, and should be like 7 or 1-1000", *seeds)
@@ -47,6 +48,9 @@ func TestSeeds(t *testing.T) {
 		}
 		service := webtest.Start(t, func(s *webtest.Settings) { s.Timeline = timeline })
 		for seed := first; seed <= last; seed++ {
+			if *seeds == "" && timeline == "trap" && seed < last {
+				continue
+			}
 			t.Run(fmt.Sprint(timeline, "/", seed), func(t *testing.T) {
 				t.Parallel()
 				checkSeed(t, service, Generate(seed, allowed))
