@@ -6,7 +6,7 @@ import { appendFileSync, readFileSync } from "node:fs";
 import { DebugClient } from "@vscode/debugadapter-testsupport";
 
 const configuration = JSON.parse(process.argv[2]);
-const [manifest] = JSON.parse(readFileSync("../../../editors/vscode/package.json")).contributes.debuggers;
+const [manifest] = JSON.parse(readFileSync("../../../cmd/vscode/package.json")).contributes.debuggers;
 const file = `${configuration.cwd}/src/shop.cc`;
 const recorded = readFileSync(file, "utf8").replaceAll("\r", "");
 const lineOf = (marker) => recorded.split("\n").findIndex((line) => line.endsWith(`// ${marker}`)) + 1;
