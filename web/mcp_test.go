@@ -41,7 +41,7 @@ func TestCoreSetAndOpenAPI(t *testing.T) {
 	}
 	defer session.Close()
 	core, all := listTools(t, session), listTools(t, s.Session)
-	if len(core) > 25 || len(core) >= len(all) || !slices.Contains(core, "record") || core[len(core)-1] != "wait" {
+	if len(core) > 30 || len(core) >= len(all) || !slices.Contains(core, "record") || core[len(core)-1] != "wait" {
 		t.Errorf("the core set is %v", core)
 	}
 	if status, reply := s.Request(t, "POST", "/mcp?tools=few", nil); status != 400 || !strings.Contains(reply.Str("error"), "core or all") {

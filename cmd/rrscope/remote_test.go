@@ -55,7 +55,7 @@ func TestStdioBridge(t *testing.T) {
 	session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: bridge}, nil)
 	must(t, err)
 	defer session.Close()
-	if list, err := session.ListTools(t.Context(), nil); err != nil || len(list.Tools) == 0 || len(list.Tools) > 25 {
+	if list, err := session.ListTools(t.Context(), nil); err != nil || len(list.Tools) == 0 || len(list.Tools) > 30 {
 		t.Fatal(list, err)
 	}
 

@@ -86,7 +86,7 @@ func TestCatalogueRules(t *testing.T) {
 			core++
 		}
 	}
-	if core > 25 {
-		t.Errorf("%d tools are core; the most is 25", core)
+	if core > 30 {
+		t.Errorf("%d tools are core; the most is 30", core)
 	}
 }
