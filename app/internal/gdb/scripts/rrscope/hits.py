@@ -123,7 +123,8 @@ def qualified(address: int, condition: str) -> str:
     inner, real = gdb.block_for_pc(address), code.function_block(address)
     if real is None:
         return ""
-    function = gdb.lookup_symbol(real.function.name, inner)[0]
+    scope = real.function.name
+    function = gdb.lookup_symbol(scope, inner)[0]
     sound = function is not None and function.is_function and function.value().address == real.function.value().address
 
     def spell(token: re.Match[str]) -> str:
@@ -132,7 +133,7 @@ def qualified(address: int, condition: str) -> str:
             return token[0]
         (own, own_member), (other, other_member) = gdb.lookup_symbol(name, real), gdb.lookup_symbol(name, inner)
         if own is not None and own.is_argument:
-            return f"'{real.function.name}'::{name}"
+            return f"'{scope}'::{name}"
         sound = sound and not (own_member or other_member or any(symbol and symbol.needs_frame for symbol in (own, other)))
         return name
 
