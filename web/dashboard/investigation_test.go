@@ -113,6 +113,7 @@ func TestAPersonFollowsAnInvestigation(t *testing.T) {
 		b.press(".chain .origin .spot")
 		momentPage = b.address()
 		b.see("#source .current", "int* counter = nullptr;")
+		b.press("#source .unfold")
 		b.see("#source .comment", markup)
 		b.see("#source .keyword", "struct")
 		b.see("#stack .current", "main")
