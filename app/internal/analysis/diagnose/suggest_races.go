@@ -9,6 +9,8 @@ import (
 	"github.com/rrscope/rrscope/app/internal/answers"
 	"github.com/rrscope/rrscope/app/internal/timeline"
 	"github.com/rrscope/rrscope/app/internal/verdict"
+	"github.com/rrscope/rrscope/app/moment"
+	"github.com/rrscope/rrscope/app/replay"
 	"github.com/rrscope/rrscope/app/traces"
 	"github.com/rrscope/rrscope/app/view"
 )
@@ -42,10 +44,13 @@ func BadValues(ctx context.Context, s *analysis.Desk, trace *traces.Trace) ([]Ba
 
 func (d *Diagnosis) badValues(p analysis.Standpoint) (values []BadValue) {
 	for _, call := range append([]view.Call{d.Next}, d.Alternatives...) {
-		if call.Tool != "value_origin" || call.Arguments.Moment != "" {
+		if call.Tool != "value_origin" {
 			continue
 		}
 		value := BadValue{p, call.Arguments.Expression}
+		if at, err := moment.Parse(call.Arguments.Moment); err == nil { // that of a branch which led to the failure
+			value.At, value.Selection = at, replay.Selection{Tid: at.Tid}
+		}
 		if call.Arguments.FrameNum != nil {
 			value.Selection.Level = *call.Arguments.FrameNum
 		}
@@ -77,9 +82,9 @@ func lookAtWriters(ctx context.Context, s *analysis.Desk, f failure, found *find
 	}
 	ingredients, _ := origin.Ingredients(ctx, s, values[0].Standpoint, values[0].Expression, nearStatements)
 	most := oneWriter
-	if shared := mayBeShared(ingredients, p.Selection.Tid); len(shared) > 0 {
+	if shared := mayBeShared(ingredients, values[0].Selection.Tid); len(shared) > 0 {
 		_ = s.Drive(ctx, p.Target, func(r *analysis.Probe) (err error) {
-			most, err = countWriters(r, p, shared, analysis.IsGo(string(d.File)))
+			most, err = countWriters(r, values[0].Standpoint, shared, analysis.IsGo(string(d.File)))
 			return err
 		})
 	}
