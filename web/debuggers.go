@@ -116,7 +116,7 @@ func (s *Server) attachGDB(c echo.Context) error {
 	if err != nil {
 		return logged(s, c, detach, started, visit.Done, err) // Accept has answered
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }() // it has mostly been closed with a reason
 	ctx, end := s.watchOver(r, conn)
 	defer end()
 	// The stream outlives ctx, which would close it before the client has been told why.

@@ -160,8 +160,11 @@ func (o *takeover) testGDB(t *testing.T) {
 	g.says("print twice(4)", "= 8$") // in a thread that is not the one running
 	g.says("set debug remote 1\nprint spin()", `vCont;c`)
 	g.interrupt()
-	g.says("", "cannot interrupt a function call.* at the moment "+link[1])
-	g.ends(1)
+	if inTime := g.says("", "(will be abandoned)|cannot interrupt a function call.* at the moment "+link[1])[1]; inTime != "" {
+		g.ends(0) // Ctrl-C came before rr had begun the call
+	} else {
+		g.ends(1)
+	}
 	if row := o.latest(t, "gdb_attach"); !strings.Contains(row.Arguments, link[1]) || row.Client != "rrscope-gdb" {
 		t.Errorf("the audit log has %+v", row)
 	}

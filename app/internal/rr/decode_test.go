@@ -45,7 +45,7 @@ func testDecodingAgreesWithText(t *testing.T, r recording) {
 		"cmp QWORD PTR [rdi],0x0", "nop WORD PTR [rax+rax*1+0x0]", "fld TBYTE PTR [rdi]", "ret", "idiv ecx",
 	}
 	for i, in := range decode(t, r.open(t), lines) {
-		parsed := x86.Parse(in.Address, in.Length, lines[i])
+		parsed := x86.Parse(in.Address, in.Length, lines[i]) //nolint:staticcheck // released programs still call it
 		if len(in.Writes(machine())) == 0 != (len(parsed.Writes(machine())) == 0) || in.Masked != parsed.Masked || in.Repeated != parsed.Repeated {
 			t.Errorf("%s was decoded as %+v", lines[i], in)
 		}

@@ -18,6 +18,7 @@ static long checksum(const struct message *m) {
   return sum;
 }
 int main(int argc, char **argv) {
+  if (argc < 2) return 2;
   struct message *m = NULL;
   for (long i = 0, n = atol(argv[1]); i < n; i++) {
     m = make(i);

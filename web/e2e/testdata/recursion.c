@@ -4,7 +4,7 @@
 struct {
   uint32_t version, action;
   void *relevant, *first;
-} __jit_debug_descriptor = {1};
+} __jit_debug_descriptor = {.version = 1};
 void __jit_debug_register_code(void) {}
 
 static int fib(int n) {

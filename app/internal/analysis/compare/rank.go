@@ -183,7 +183,7 @@ var testFile = regexp.MustCompile(`(^|/)(tests?|testing)/[^/]*$|(^|/)tests?_[^/]
 // overrule applies what matters more than time and distance.
 func (k *ranker) overrule(s *suspect) {
 	switch failing := s.run == k.failing; {
-	case s.changed && !isPunctuation(s.run.text(s.line)) && !(failing && k.precedes(s.piece)):
+	case s.changed && !isPunctuation(s.run.text(s.line)) && (!failing || !k.precedes(s.piece)):
 		if s.tier, s.key = edited, maxDistance+1; s.feeds {
 			s.key = k.distances[s.line]
 		}

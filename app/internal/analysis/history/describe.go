@@ -206,9 +206,10 @@ func (d *describer) describeCause(a *draft) (err error) {
 	if a.row.Moment = here.String(); err != nil {
 		return err
 	}
-	if a.cause.Kind == rrtrace.Syscall {
+	switch a.cause.Kind {
+	case rrtrace.Syscall:
 		a.row.Via = "system call " + rrtrace.SyscallName(a.cause.Syscall)
-	} else if a.cause.Kind == rrtrace.SignalHandler {
+	case rrtrace.SignalHandler:
 		a.row.Via = "the kernel, entering a signal handler"
 	}
 	a.row.Site, _, _, err = d.Where()

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import re
 from collections.abc import Iterator
-from typing import NotRequired, TypedDict
+from typing import NotRequired, TypedDict, cast
 
 import gdb
 
@@ -145,7 +145,7 @@ def variables(count: int) -> Locals:
     printers.load(frame.language())
     symbols, line, found = list(values.symbols(frame)), frame.find_sal().line, []
     for symbol in symbols[:count]:
-        found.append(Local(**values.variable(symbol, frame, line), opens=False))
+        found.append(cast(Local, {**values.variable(symbol, frame, line), "opens": False}))
         with contextlib.suppress(gdb.error, RuntimeError, ValueError):  # its value already says what is wrong
             found[-1]["opens"] = opens(values.value_of(symbol, frame))
     return Locals(variables=found, total=len(symbols))

@@ -112,8 +112,9 @@ def arm(finish: bool, backward: bool) -> bool:
     if not stops:
         return False
     if call and not backward:
-        for escape in filter(None, map(gdb.lookup_global_symbol, ESCAPES)):
-            stops.setdefault(int(escape.value().address), f"$r14 == {call.stack['g']:#x}")
+        for name in ESCAPES:
+            if escape := gdb.lookup_global_symbol(name):
+                stops.setdefault(int(escape.value().address), f"$r14 == {call.stack['g']:#x}")
     with gdb.with_parameter("language", "c"):
         for address, condition in stops.items():
             _armed.append(point := gdb.Breakpoint(f"*{address:#x}", internal=True))

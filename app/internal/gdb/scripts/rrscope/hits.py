@@ -124,8 +124,9 @@ def qualified(address: int, condition: str) -> str:
     if real is None:
         return ""
     scope = real.function.name
+    entry = real.function.value().address
     function = gdb.lookup_symbol(scope, inner)[0]
-    sound = function is not None and function.is_function and function.value().address == real.function.value().address
+    sound = function is not None and function.is_function and function.value().address == entry
 
     def spell(token: re.Match[str]) -> str:
         nonlocal sound

@@ -164,8 +164,10 @@ class Write:
                 holders += [Part(name, int(value.address or 0), value.type), pointee(name, value)]
                 elements.append(neighbour(name, value, self.start))
         fitting = [part for part in holders if part and part.holds(self.start, self.end)]
-        self.holder = self.holder or min(fitting, key=lambda part: part.kind.sizeof, default=None)
-        self.element = self.element or min(filter(None, elements), key=lambda part: int(part.name.rpartition("[")[2][:-1]), default=None)
+        if fitting:
+            self.holder = min(fitting, key=lambda part: part.kind.sizeof)
+        if not self.element and (near := [part for part in elements if part]):
+            self.element = min(near, key=lambda part: int(part.name.rpartition("[")[2][:-1]))
 
     def parts(self) -> list[Part]:
         if self.holder is not None and not (self.element and self.element.name == f"{self.holder.name[1:]}[0]" and not self.holder.is_open()):
@@ -295,7 +297,7 @@ def evaluate(expression: str, scopes: list[gdb.Frame]) -> str:
 
 def scopes_from(level: int) -> list[gdb.Frame]:
     """The frames of one real call, innermost first, without a library's inlined ones."""
-    found = []
+    found: list[gdb.Frame] = []
     for frame in itertools.islice(frames.walk(), level, None):
         if frame.type() != gdb.INLINE_FRAME:
             return [*found, frame]

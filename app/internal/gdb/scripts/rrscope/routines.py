@@ -229,7 +229,7 @@ def running(first: int, count: int) -> list[Running]:
         # The C library keeps a thread's own data just above its stack.
         top = owner[1] or int(gdb.newest_frame().read_register("fs_base"))
         address = frame.pc() - has_called(frame)
-        entry = int(function.value().address) if (function := frame.function()) else 0
+        entry = int(symbol.value().address) if (symbol := frame.function()) else 0
         found.append(Running(level=level, address=address, slot=base - 8, goroutine=owner[0], top=top, entry=entry, user=user))
         level, user = described["level"] + 1, False
     return found
@@ -282,7 +282,8 @@ def statements_of(file: str, first: int, last: int) -> dict[int, list[int]]:
 def nearest_code(prefix: str, line: int) -> int:
     for number in sorted(range(max(1, line - NEAR), line + NEAR), key=lambda number: abs(number - line)):
         with contextlib.suppress(gdb.error):
-            return (gdb.decode_line(f"{prefix}{number}")[1] or ())[0].line
+            if places := gdb.decode_line(f"{prefix}{number}")[1]:
+                return places[0].line
     return 0
 
 
