@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/rrscope/rrscope/app/query"
 	"github.com/rrscope/rrscope/app/view"
@@ -60,8 +59,8 @@ func hopLines(hop query.Hop) string {
 		what += ", giving " + view.Shorten(hop.Value, shownValue)
 	}
 	lines := step(hop.Site, what)
-	if len(hop.Through) > 0 {
-		lines = "passed along by " + strings.Join(hop.Through, ", ") + "\n" + lines
+	if hop.Through != "" {
+		lines = "passed along by " + hop.Through + "\n" + lines
 	}
 	return lines
 }

@@ -18,7 +18,7 @@ func originChain(origin query.Origin) exhibit {
 		e.add(link{
 			spot: spotOf(hop.Site, hop.Moment), Label: hop.Action, Value: hop.Value, Task: taskName(hop.ThreadID, 0),
 			Detail: listOf(via(hop.Via), when(hop.Times > 1, plural(hop.Times, "time")+" in a row"),
-				when(len(hop.Through) > 0, "passed along by "+view.Shorten(listOf(hop.Through...), maxQuote))),
+				when(hop.Through != "", "passed along by "+view.Shorten(hop.Through, maxQuote))),
 		})
 	}
 	// A chain that was cut off has no origin to point at.

@@ -63,7 +63,7 @@ func stepTable(trace query.CallTrace) (e exhibit) {
 	for _, step := range trace.Steps {
 		place := view.Place{Function: cmp.Or(view.Text(step.Function), trace.Function), File: cmp.Or(view.Text(step.File), trace.File), Line: view.Number(step.Line)}
 		e.add(link{
-			spot: spotOf(view.Site{Place: place, Source: step.Source}, step.Moment), Value: effectsOf(step.Effects),
+			spot: spotOf(view.Site{Place: place, Source: step.Source}, step.Moment), Value: effectsOf(step.Changed, step.Effects),
 			Detail: listOf(step.Folded, when(step.Turn != query.Turn{}, step.Turn.String()), othersRan(step.Effects)),
 		})
 		for _, turn := range step.Turns {
@@ -71,7 +71,7 @@ func stepTable(trace query.CallTrace) (e exhibit) {
 			if turn.Times != "" {
 				label = turn.Times + " turns"
 			}
-			e.add(link{Label: "↻ " + label, Value: effectsOf(turn.Effects), Detail: othersRan(turn.Effects)})
+			e.add(link{Label: "↻ " + label, Value: effectsOf(turn.Changed, turn.Effects), Detail: othersRan(turn.Effects)})
 		}
 	}
 	e.Ending = listOf(when(len(trace.Args) > 0, "Called with `"+assignments(trace.Args)+"`"),
@@ -82,9 +82,9 @@ func stepTable(trace query.CallTrace) (e exhibit) {
 	return e
 }
 
-func effectsOf(effects query.Effects) string {
+func effectsOf(changed map[string]string, effects query.Effects) string {
 	all := map[string]string{}
-	for _, values := range []map[string]string{effects.Changed, effects.Wrote, effects.Watched} {
+	for _, values := range []map[string]string{changed, effects.Wrote, effects.Watched} {
 		maps.Copy(all, values)
 	}
 	return assignments(all)

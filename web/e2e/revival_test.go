@@ -91,7 +91,7 @@ func TestOneReplayServesSessionsAndQueriesAlike(t *testing.T) {
 	t.Parallel()
 	service := webtest.Start(t, func(s *webtest.Settings) { s.MaxReplays = 1 })
 	s := record(t, service.Client, service.Config.Workspace, "testdata/spin.c", nil).open(t)
-	expect(t, s.call("calls", args{"location": "turn"}), "total", 20000000)
+	expect(t, s.call("calls", args{"location": "turn", "condition": "i < 60"}), "total", 60)
 	s.runTo("void turn")
-	expect(t, s.call("calls", args{"location": "turn", "cursor": "50"}), "hits.0.args.i", "50")
+	expect(t, s.call("calls", args{"location": "turn", "condition": "i < 60", "cursor": "50"}), "hits.0.args.i", "50")
 }

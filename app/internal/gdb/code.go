@@ -89,6 +89,8 @@ type Call struct {
 	Return  uint64         `json:"return_to"` // where it returns to
 	Inlined bool           // the frame asked about is inlined into this call
 	Lines   map[uint64]int // the line that starts at each address, if asked for
+	// NoPrologue is set with Lines if the function's first statement starts at Entry, as in optimised code.
+	NoPrologue bool `json:"no_prologue"`
 }
 
 // CallAt describes the call that a frame of the selected thread belongs to.

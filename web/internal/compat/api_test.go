@@ -1,6 +1,8 @@
 package compat
 
 import (
+	"go/types"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -34,10 +36,54 @@ func goAPI(t *testing.T, source string) *apidiff.Module {
 func TestExportedGoAPI(t *testing.T) {
 	now := goAPI(t, testkit.Root())
 	eachRelease(t, func(t *testing.T, old version) {
-		for _, change := range apidiff.ModuleChanges(goAPI(t, old.source), now).Changes {
-			if !change.Compatible && !strings.HasPrefix(change.Message, "./web.Version: value changed") {
+		was := goAPI(t, old.source)
+		for _, change := range append(apidiff.ModuleChanges(was, now).Changes, changesOfMovedTypes(was, now)...) {
+			if !change.Compatible && !onlyMoved(change) && !strings.HasPrefix(change.Message, "./web.Version: value changed") {
 				t.Error(change.Message)
 			}
 		}
 	})
+}
+
+var (
+	typeChange = regexp.MustCompile(`: changed from (.*) to (.*)$`)
+	ourPackage = regexp.MustCompile(`github\.com/rrscope/rrscope/[\w/]+\.`)
+	subjectOf  = regexp.MustCompile(`^\(?\*?(\w+)`)
+)
+
+// onlyMoved reports whether a change is of nothing but a type's package. apidiff does not see the alias that is left behind.
+func onlyMoved(change apidiff.Change) bool {
+	both := typeChange.FindStringSubmatch(ourPackage.ReplaceAllString(change.Message, ""))
+	return both != nil && both[1] == both[2]
+}
+
+// changesOfMovedTypes compares each type that has become an alias with the type of that name in its new package.
+func changesOfMovedTypes(was, now *apidiff.Module) (changes []apidiff.Change) {
+	for _, old := range was.Packages {
+		at := slices.IndexFunc(now.Packages, func(p *types.Package) bool { return p.Path() == old.Path() })
+		if at < 0 {
+			continue // apidiff has reported that
+		}
+		for home, names := range movedTypes(now.Packages[at]) {
+			for _, change := range apidiff.Changes(old, home).Changes {
+				if subject := subjectOf.FindStringSubmatch(change.Message); subject != nil && slices.Contains(names, subject[1]) {
+					changes = append(changes, change)
+				}
+			}
+		}
+	}
+	return changes
+}
+
+// movedTypes returns the names of a package's aliases, by the package that declares their types.
+func movedTypes(p *types.Package) map[*types.Package][]string {
+	moved := map[*types.Package][]string{}
+	for _, name := range p.Scope().Names() {
+		if alias, ok := p.Scope().Lookup(name).(*types.TypeName); ok && alias.IsAlias() && alias.Exported() {
+			if named, ok := types.Unalias(alias.Type()).(*types.Named); ok {
+				moved[named.Obj().Pkg()] = append(moved[named.Obj().Pkg()], name)
+			}
+		}
+	}
+	return moved
 }

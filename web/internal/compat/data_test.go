@@ -24,7 +24,7 @@ type investigation struct {
 
 	trace, id   string
 	state       map[string]webtest.Reply // by tool
-	nextStop    webtest.Reply            // its registers
+	nextStop    webtest.Reply
 	checkpoints map[int]webtest.Reply    // their registers
 	moments     map[string]webtest.Reply // their registers
 }
@@ -76,8 +76,7 @@ func investigate(t *testing.T, old version, s *webtest.Process, program subject)
 	i.call("stepi", args{"count": 3})
 	i.call("frame_select", args{"frame_num": 1})
 	i.checkpoints[i.call("checkpoint_create", nil).Int("checkpoint_id")] = i.registers()
-	i.call("continue", nil)
-	i.nextStop = i.registers()
+	i.nextStop = i.call("continue", nil)
 	i.call("checkpoint_restore", args{"checkpoint_id": 2})
 	for _, tool := range []string{"when", "registers", "breakpoint_list", "checkpoint_list"} {
 		i.state[tool] = i.call(tool, nil)
@@ -94,8 +93,11 @@ func (i *investigation) resume(s *webtest.Process) {
 	if got := i.call("gdb_raw", args{"command": "show print pretty"}).Str("output"); !strings.Contains(got, "is on") {
 		t.Errorf("a setting is lost: %s", got)
 	}
-	i.call("continue", nil)
-	whole(t, "the next stop", i.nextStop, i.registers())
+	// Not its registers: the processor reports a watchpoint somewhere within a string instruction, and the log at its end.
+	stop := i.call("continue", nil)
+	for _, field := range []string{"reason", "location.function", "location.line", "location.event", "location.tick"} {
+		whole(t, "the next stop's "+field, i.nextStop.Get(field), stop.Get(field))
+	}
 	for id, registers := range i.checkpoints {
 		i.call("checkpoint_restore", args{"checkpoint_id": id})
 		whole(t, "a checkpoint", registers, i.registers())

@@ -2,6 +2,7 @@
 package calltrace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,14 +24,15 @@ const maxWatched = 10
 type TraceRequest struct {
 	session.Ref
 	analysis.When
-	FrameNum *int     `json:"frame_num,omitempty" min:"0" jsonschema:"The frame whose call to show. Default: the selected one."`
-	Watch    []string `json:"watch,omitempty" jsonschema:"Up to 10 expressions, each shown at the start and whenever its value changes."`
+	FrameNum *int `json:"frame_num,omitempty" min:"0" jsonschema:"The frame whose call to show. Default: the selected one."`
+	// Watch is a pointer so that requests stay comparable.
+	Watch *[]string `json:"watch,omitempty" jsonschema:"Up to 10 expressions, each shown at the start and whenever its value changes."`
 	view.Page
 }
 
 // Trace shows a frame's call from entry to return.
 func Trace(ctx context.Context, s *analysis.Desk, request TraceRequest) (CallTrace, error) {
-	watch, err := expressionsOf(request.Watch)
+	watch, err := expressionsOf(*cmp.Or(request.Watch, new([]string)))
 	if err != nil {
 		return CallTrace{}, err
 	}

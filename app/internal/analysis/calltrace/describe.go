@@ -29,7 +29,7 @@ type looks struct {
 	event   int64
 	tid     int
 	ran     []int
-	credits []*Effects
+	credits []account
 }
 
 func (t *tracer) describe(steps []step) error {
@@ -78,7 +78,7 @@ func (t *tracer) addStep(s stretch) (*TraceStep, error) {
 	}
 	t.Steps = append(t.Steps, added)
 	shown := &t.Steps[len(t.Steps)-1]
-	t.credits = []*Effects{&shown.Effects}
+	t.credits = []account{{&shown.Changed, &shown.Effects}}
 	return shown, nil
 }
 
@@ -102,7 +102,7 @@ func (t *tracer) describeFold(s step, listed bool) error {
 		if shown.Turns[i].Lines = turn.lines; i == gap {
 			shown.Turns[i] = LoopTurn{Times: s.fold.count(times)}
 		}
-		credits := []*Effects{&shown.Turns[i].Effects, &shown.Effects}
+		credits := []account{{&shown.Turns[i].Changed, &shown.Turns[i].Effects}, {&shown.Changed, &shown.Effects}}
 		if i == 0 {
 			t.credits = credits
 		} else if _, err := t.lookAt(turn, credits); err != nil {
@@ -130,7 +130,7 @@ func (f *fold) sentence(line int) string {
 	}
 }
 
-func (t *tracer) lookAt(s stretch, credits []*Effects) (moment.Moment, error) {
+func (t *tracer) lookAt(s stretch, credits []account) (moment.Moment, error) {
 	if err := t.Seek(s.at); err != nil {
 		return s.at, err
 	}
@@ -138,7 +138,7 @@ func (t *tracer) lookAt(s stretch, credits []*Effects) (moment.Moment, error) {
 }
 
 // look credits the stretch that ends here with what has changed, and begins another. It returns the whole moment.
-func (t *tracer) look(level int, next stretch, credits []*Effects) (moment.Moment, error) {
+func (t *tracer) look(level int, next stretch, credits []account) (moment.Moment, error) {
 	request := struct {
 		Level    int     `json:"level"`
 		Function string  `json:"function"`
@@ -169,10 +169,16 @@ func (t *tracer) look(level int, next stretch, credits []*Effects) (moment.Momen
 	return now, nil
 }
 
+// account is where a step or a turn keeps what it changed.
+type account struct {
+	changed *map[string]string
+	*Effects
+}
+
 // credit gives a fold only the locals, since its turns have the rest.
 func (t *tracer) credit(seen routine.Seen, now moment.Moment) (err error) {
-	for _, effects := range t.credits {
-		effects.Changed = noted(effects.Changed, seen.Changed)
+	for _, to := range t.credits {
+		*to.changed = noted(*to.changed, seen.Changed)
 	}
 	own := t.credits[0]
 	if own.Wrote, own.Watched = noted(nil, seen.Wrote), noted(nil, seen.Watched); len(own.Wrote)+len(own.Watched) > 0 {

@@ -7,9 +7,8 @@ import (
 	"github.com/rrscope/rrscope/app/view"
 )
 
-// Effects is what some lines changed.
+// Effects is what some lines changed beside the locals.
 type Effects struct {
-	Changed   map[string]string `json:"changed,omitempty" jsonschema:"the new values of the locals that it changed"`
 	Wrote     map[string]string `json:"wrote,omitempty" jsonschema:"and of other memory: what it wrote itself, and what changed behind the call's pointers"`
 	Watched   map[string]string `json:"watched,omitempty" jsonschema:"and of the watched expressions"`
 	OthersRan bool              `json:"others_ran,omitempty" jsonschema:"another thread ran meanwhile, and may have made some of those changes"`
@@ -23,6 +22,7 @@ type TraceStep struct {
 	Source   string `json:"source,omitempty"`
 	Folded   string `json:"folded,omitempty" jsonschema:"stands for further turns of a loop"`
 	control.Turn
+	Changed map[string]string `json:"changed,omitempty" jsonschema:"the new values of the locals that it changed"`
 	Effects
 	Turns  []LoopTurn `json:"turns,omitempty" jsonschema:"the first and last of those turns, and one for the rest"`
 	Moment string     `json:"moment" jsonschema:"just before it ran"`
@@ -30,8 +30,9 @@ type TraceStep struct {
 
 // LoopTurn is one folded turn of a loop, or several.
 type LoopTurn struct {
-	Lines []int  `json:"lines,omitempty"`
-	Times string `json:"times,omitempty" jsonschema:"how many turns it stands for, if its lines are left out"`
+	Lines   []int             `json:"lines,omitempty"`
+	Times   string            `json:"times,omitempty" jsonschema:"how many turns it stands for, if its lines are left out"`
+	Changed map[string]string `json:"changed,omitempty" jsonschema:"the new values of the locals that it changed"`
 	Effects
 }
 

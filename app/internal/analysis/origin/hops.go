@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
 	"github.com/rrscope/rrscope/app/internal/analysis/origin/track"
@@ -249,13 +250,15 @@ func (c *Chain) handoverTo(i int) string {
 func (c *Chain) fold() {
 	const mostListed = 6
 	kept := []Hop{}
+	var through []string // the last kept hop's
 	for i, hop := range c.Hops {
 		if !c.deeds[i].folded || len(kept) == 0 {
-			kept = append(kept, hop)
+			kept, through = append(kept, hop), nil
 			continue
 		}
-		if last, place := &kept[len(kept)-1], hop.Place.String(); hop.Place != last.Place && !slices.Contains(last.Through, place) && len(last.Through) < mostListed {
-			last.Through = append(last.Through, place)
+		if last, place := &kept[len(kept)-1], hop.Place.String(); hop.Place != last.Place && !slices.Contains(through, place) && len(through) < mostListed {
+			through = append(through, place)
+			last.Through = strings.Join(through, ", ")
 		}
 	}
 	c.Hops = kept

@@ -9,16 +9,16 @@ import (
 // Hop is one statement that a value passed through.
 type Hop struct {
 	view.Site
-	Via       string   `json:"via,omitempty" jsonschema:"the library function that did it on that line's behalf"`
-	Action    string   `json:"action" jsonschema:"what the line did with the value"`
-	Value     string   `json:"value"`
-	Computed  bool     `json:"computed,omitempty" jsonschema:"it made a new value, and the next hop is about its operand"`
-	Times     int      `json:"times,omitempty" jsonschema:"how often it ran in a row, each time adding the same amount"`
-	Through   []string `json:"through,omitempty" jsonschema:"the folded lines that only passed the value along to this one. Give depth to see them as hops"`
-	Overwrote *Event   `json:"overwrote,omitempty" jsonschema:"another thread's write, made after this line had read the old value"`
-	Pid       int      `json:"pid"`
-	ThreadID  int      `json:"thread_id"`
-	Moment    string   `json:"moment" jsonschema:"just before it did so"`
+	Via       string `json:"via,omitempty" jsonschema:"the library function that did it on that line's behalf"`
+	Action    string `json:"action" jsonschema:"what the line did with the value"`
+	Value     string `json:"value"`
+	Computed  bool   `json:"computed,omitempty" jsonschema:"it made a new value, and the next hop is about its operand"`
+	Times     int    `json:"times,omitempty" jsonschema:"how often it ran in a row, each time adding the same amount"`
+	Through   string `json:"through,omitempty" jsonschema:"the folded lines that only passed the value along to this one. Give depth to see them as hops"`
+	Overwrote *Event `json:"overwrote,omitempty" jsonschema:"another thread's write, made after this line had read the old value"`
+	Pid       int    `json:"pid"`
+	ThreadID  int    `json:"thread_id"`
+	Moment    string `json:"moment" jsonschema:"just before it did so"`
 }
 
 // Event is one run of a line.

@@ -19,6 +19,7 @@ class Call(frames.Frame):
     base: int
     inlined: bool
     lines: dict[int, int]
+    no_prologue: bool
     return_to: int
 
 
@@ -50,7 +51,7 @@ def call_at(level: int, with_lines: bool) -> Call:
     entry = int(function.value().address) if function else 0
     rows = rows_of(entry) if with_lines and entry else []
     extent = {"entry": entry, "base": base, "return_to": return_to, "inlined": inlined}
-    lines = {"lines": dict(rows)}
+    lines = {"lines": dict(rows), "no_prologue": sum(pc == entry for pc, _ in rows) > 1}
     return cast(Call, {**frames.describe(frame), **extent, **lines})
 
 
