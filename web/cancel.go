@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"io"
+	"net/http"
 	"sync"
 
 	"github.com/labstack/echo/v4"
@@ -54,12 +55,12 @@ func (o *openRequests) track(next echo.HandlerFunc) echo.HandlerFunc {
 			c.Response().Header().Set(sessionHeader, rand.Text())
 		case key.client == "":
 		case key.id != "":
-			// The SDK then ends the response with no answer in it, as the specification asks.
 			ctx, cancel := context.WithCancelCause(r.Context())
 			defer cancel(nil)
 			o.cancels.Store(key, &cancel)
 			defer o.cancels.CompareAndDelete(key, &cancel)
 			c.SetRequest(r.WithContext(ctx))
+			c.Response().Writer = untilCancelled{c.Response().Writer, ctx}
 		case message.Method == "notifications/cancelled":
 			key.id = string(message.Params.RequestID)
 			o.cancel(key)
@@ -67,6 +68,21 @@ func (o *openRequests) track(next echo.HandlerFunc) echo.HandlerFunc {
 		return next(c)
 	}
 }
+
+// untilCancelled leaves a cancelled request with no answer, as the specification asks. The SDK may have one ready before it notices.
+type untilCancelled struct {
+	http.ResponseWriter
+	request context.Context
+}
+
+func (w untilCancelled) Write(data []byte) (int, error) {
+	if err := w.request.Err(); err != nil {
+		return 0, err
+	}
+	return w.ResponseWriter.Write(data)
+}
+
+func (w untilCancelled) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (o *openRequests) cancel(key requestKey) {
 	if cancel, open := o.cancels.Load(key); open {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -40,6 +41,7 @@ type Launcher struct {
 	engines   *rr.Engines
 	scripts   string
 	workspace string
+	compiled  sync.Once
 }
 
 // NewLauncher unpacks gdb's scripts under the data directory.
@@ -57,6 +59,7 @@ func (l *Launcher) Launch(ctx context.Context, target Target) (*Replay, error) {
 		return nil, err
 	}
 	r.own(closerFunc(opening.Abandon))
+	l.compiled.Do(func() { l.compileScripts(context.WithoutCancel(ctx)) })
 	handover, err := l.spawn(r)
 	if err != nil {
 		r.Close()
@@ -76,6 +79,16 @@ func (l *Launcher) Launch(ctx context.Context, target Target) (*Replay, error) {
 		return nil, fault.New(fault.Conflict, "The replay was interrupted before it had started.")
 	}
 	return nil, r.death(ctx, err)
+}
+
+// compileScripts spares each gdb a tenth of a second. No gdb may write there, since it runs the caller's code.
+func (l *Launcher) compileScripts(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	_ = l.box.Run(ctx, sandbox.Spec{ // if it fails, gdb compiles them itself
+		Argv: []string{"python3", "-I", "-S", "-m", "compileall", "-q", scriptsMountPoint}, Dir: "/tmp",
+		Mounts: []sandbox.Mount{{Host: l.scripts, Inside: scriptsMountPoint, Writable: true}},
+	})
 }
 
 type closerFunc func()

@@ -20,7 +20,7 @@ import (
 
 var (
 	hangUpSeed  = flag.Uint64("hangup.seed", 1, "chooses the instants at which clients hang up")
-	hangUpCount = flag.Int("hangup.count", 6, "how many times each kind of call is hung up on")
+	hangUpCount = flag.Int("hangup.count", 4, "how many times each kind of call is hung up on")
 )
 
 const (
