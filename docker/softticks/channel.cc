@@ -73,6 +73,7 @@ Orders read_orders(Request& request) {
   orders.at_event = request.word();
   orders.every_leave = request.word();
   orders.introduce = request.word();
+  orders.counting = request.word();
   orders.after = request.instant();
   orders.until = request.instant();
   if (u64 patience = request.word()) orders.deadline = monotonic_now() + patience;

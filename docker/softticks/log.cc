@@ -71,7 +71,10 @@ void Log::add(const Probe& probe, u64 clock, bool unreadable, const u64* values)
   Instant at{clock, probe.guest};
   if (at <= orders_.after || (probe.kind == Record::Hit && at == hits_seen_)) return;
   if (at != at_) move_to(at);
-  if (probe.kind == Record::Hit || probe.kind == Record::Step) {
+  if (orders_.counting && probe.kind == Record::Hit && !probe.values && !unreadable) {
+    head(at, Record::Hits, 1, probe.site);
+    out_.push_back(1);
+  } else if (probe.kind == Record::Hit || probe.kind == Record::Step) {
     bool step = probe.kind == Record::Step;
     if (step && step_at_ != -1ULL) return;  // a repeated instruction goes on
     if (step) step_at_ = out_.size();
@@ -111,9 +114,23 @@ void Log::add_access(const Probe& probe, const u64* values, u64 sample) {
 
 void Log::move_to(Instant at) {
   if (!effects_.empty()) complete();
+  if (orders_.counting) join_counts();
   at_ = at;
   at_begin_ = out_.size();
   step_at_ = -1;
+}
+
+// A hit joins the count before it only once its instant is past, since until then a stop can take it back.
+void Log::join_counts() {
+  constexpr size_t size = Record::kHead + 1;
+  u64* latest = out_.data() + at_begin_;
+  if (out_.size() != at_begin_ + size || Record::kind_of(latest[Record::kTag]) != Record::Hits) return;
+  if (count_end_ && count_end_ == at_begin_ && (latest - size)[Record::kTag] == latest[Record::kTag]) {
+    latest[Record::kHead] += latest[-1];
+    std::copy_n(latest, size, latest - size);
+    out_.resize(at_begin_);
+  }
+  count_end_ = out_.size();
 }
 
 bool Log::wanted(Range range) const {

@@ -62,6 +62,7 @@ class Log {
   void add_access(const Probe& probe, const u64* values, u64 sample);
   bool was_borrowed(const Outside& write) const;
   void move_to(Instant at);
+  void join_counts();
   void complete();
   bool wanted(Range range) const;
   bool summarize(Range range);
@@ -80,6 +81,7 @@ class Log {
   size_t at_begin_ = 0;  // where the records of that instant begin
   size_t step_at_ = -1;  // and its Step
   Instant hits_seen_;    // its hits must not be logged again
+  size_t count_end_ = 0;  // where the latest Hits of an earlier instant ends
   std::vector<Effect> effects_;
   std::vector<size_t> unresolved_;  // records that lack the sample after them
   std::vector<Outside> outside_;

@@ -57,6 +57,7 @@ struct Orders {
   bool at_event = false;       // stop when rr next resumes the program, not at once
   bool every_leave = false;    // that the tables let through, for sites that expect a return
   bool introduce = false;      // stop when a thread first runs, so that the service learns its id
+  bool counting = false;       // hits with no values may be given as a count
   Instant after;               // records up to here are left out
   Instant until;
   u64 deadline = 0;  // on the monotonic clock, in nanoseconds

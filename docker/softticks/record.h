@@ -16,14 +16,16 @@ struct Record {
     Step,    // the general registers, the flags and the base of fs
     Kernel,  // as Write, and then the instant before the event
     Mapped,  // the same, for memory that was replaced
+    Hits,    // how many hits of one site came in a row. Its instant is that of the last.
   };
   enum Traits : u8 { kLocked = 1, kReads = 2 };
-  static constexpr size_t kHead = 3;
+  static constexpr size_t kTag = 2, kHead = 3;
   static constexpr size_t kBefore = kHead + 2, kAfter = kHead + 3;
 
   static u64 tag(Kind kind, bool unreadable, u64 values, u64 site, u64 tid) {
     return kind | unreadable << 3 | values << 4 | site << 12 | tid << 32;
   }
+  static Kind kind_of(u64 tag) { return static_cast<Kind>(tag & 7); }
 };
 
 // Probe describes one piece of translated code that makes records.

@@ -13,7 +13,7 @@ import (
 )
 
 // testsOfBothWays are those whose answers depend on how system calls were recorded.
-const testsOfBothWays = `^Test(SystemCalls.*|History|Origin|DiagnoseC|DiagnoseExits|DiagnoseThroughWrappers|Catch2|ExampleDeadlock|` +
+const testsOfBothWays = `^Test(SystemCalls.*|History|Origin|DiagnoseExits|DiagnoseThroughWrappers|ExampleDeadlock|` +
 	`CatchpointsAndSignals|OutputLinesLeadToTheirMoments|GoingBackOverASignal.*)$`
 
 // buffered reports whether the shared service records with rr's system call buffer.

@@ -57,6 +57,10 @@ func moveAtRandom(s session, random *rand.Rand, from webtest.Reply) webtest.Repl
 	return s.call("continue")
 }
 
+func shuffle[T any](random *rand.Rand, list []T) {
+	random.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
+}
+
 func TestRandomMomentsRestoreExactlyInFreshReplays(t *testing.T) {
 	t.Parallel()
 	maze := recorded(t, "maze.c")
@@ -82,10 +86,14 @@ func TestRandomMomentsRestoreExactlyInFreshReplays(t *testing.T) {
 		}
 	}
 
-	// The shuffle changes process or program at most gotos, and each change starts a new rr and gdb.
-	random.Shuffle(len(visits), func(i, j int) { visits[i], visits[j] = visits[j], visits[i] })
+	// Each change of process or program starts a new gdb, so the moments come in groups from one of them.
+	for _, ofOne := range [][]visit{visits[:100], visits[100:150], visits[150:]} {
+		shuffle(random, ofOne)
+	}
+	groups := slices.Collect(slices.Chunk(visits, 5))
+	shuffle(random, groups)
 	s := maze.open(t)
-	for _, v := range visits {
+	for _, v := range slices.Concat(groups...) {
 		reply, err := s.client.Try(t.Context(), "goto", args{"session_id": s.id, "moment": v.stop.Str("moment")})
 		if err != nil || reply.Str("moment") != v.stop.Str("moment") {
 			t.Errorf("going to %s:\n%v %s", v.stop, err, reply)

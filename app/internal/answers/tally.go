@@ -67,6 +67,15 @@ func (t *Tally[Mark]) Add(mark Mark) error {
 	return nil
 }
 
+// OnlyCounts reports whether it will keep none of the marks that are still to come, so that Skip can stand for Add.
+func (t *Tally[Mark]) OnlyCounts() bool { return !t.goal.latest && len(t.marks) >= keptMarks }
+
+// Skip counts marks without taking them.
+func (t *Tally[Mark]) Skip(count int) {
+	t.count += count
+	t.shown.Store(int64(t.count))
+}
+
 func (t *Tally[Mark]) dropBefore(index int) {
 	t.marks = slices.Delete(t.marks, 0, min(max(0, index-t.base), len(t.marks)))
 	t.base = max(t.base, index)

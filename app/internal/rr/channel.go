@@ -65,7 +65,7 @@ const maxReply = 256 << 20
 type orders struct {
 	style                          style
 	stopAtFirst, atEvent, anyLeave bool
-	introduce                      bool
+	introduce, counting            bool
 	after, until                   instant // records up to after are left out
 	patience                       time.Duration
 	ranges                         []timeline.Range
@@ -105,7 +105,7 @@ func bytesOf(words []uint64) []byte {
 }
 
 func (o orders) request() request {
-	r := request{uint64(o.style)}.flags(o.stopAtFirst, o.atEvent, o.anyLeave, o.introduce)
+	r := request{uint64(o.style)}.flags(o.stopAtFirst, o.atEvent, o.anyLeave, o.introduce, o.counting)
 	r = append(r, o.after.clock, o.after.pc, o.until.clock, o.until.pc, uint64(o.patience)).ranges(o.ranges)
 	r = append(r, uint64(len(o.sites)))
 	for _, site := range o.sites {

@@ -14,6 +14,7 @@ type scan struct {
 	orders   orders
 	relevant []byte                  // by stretch; those past its end may be
 	running  func() []timeline.Range // nil except in a search for Returns
+	counting func() bool             // may be nil
 	passing  string
 	// fence returns the first event, from one on, that must not be jumped over. It may be nil.
 	fence func(int64) (int64, error)
@@ -35,7 +36,7 @@ func (e *engine) newScan(q timeline.Query, visit timeline.Visitor) *scan {
 		many, q.Ranges = q.Ranges, nil
 	}
 	return &scan{
-		engine: e, reader: e.newReader(q), running: q.Running, passing: passAll, visit: visit, deliver: func(visits func() error) error { return visits() },
+		engine: e, reader: e.newReader(q), running: q.Running, counting: q.Counting, passing: passAll, visit: visit, deliver: func(visits func() error) error { return visits() },
 		orders: orders{
 			style: styles[q.Watch], anyLeave: q.Watch == timeline.Returns, introduce: !e.alone,
 			ranges: q.Ranges, sites: q.Sites, patience: runPatience,
@@ -53,6 +54,7 @@ func (s *scan) run(after, until instant, room []uint64) (batch, error) {
 	if s.orders.after, s.orders.until = after, until; s.running != nil {
 		s.orders.ranges = s.running()
 	}
+	s.orders.counting = s.counting != nil && s.counting()
 	for {
 		b, err := s.obey(s.orders, s.passing, room)
 		s.orders.shared = nil

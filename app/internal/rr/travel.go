@@ -176,7 +176,7 @@ func (r *reader) read(words []uint64, tids map[int]int) *timeline.Record {
 		record.At.Tid, r.realTid = tids[real], real
 	}
 	switch record.Kind {
-	case timeline.Hit, timeline.Step:
+	case timeline.Hit, timeline.Hits, timeline.Step:
 		record.Site = int(uint32(tag) >> siteShift)
 	case timeline.Leave:
 		record.Range, record.After = timeline.Bytes(values[0], 8), values[1]

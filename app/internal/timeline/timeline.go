@@ -90,6 +90,8 @@ type Query struct {
 	// Running gives a search for Returns the slots of the marked calls that the visitor has not seen end. The log forgets
 	// its marks between batches, and while there are none it can skip the stretches with no hit.
 	Running func() []Range
+	// Counting, in a forward search, reports that from now on the visitor only counts the hits of sites with no values. It may then get Hits.
+	Counting func() bool
 
 	// Ignored is the code, in order, whose accesses Touches and Shared leave out.
 	Ignored []Range
@@ -109,6 +111,7 @@ const (
 	Step               // any instruction
 	Kernel             // a write by a system call, or for a signal's handler
 	Mapped             // memory that was mapped or discarded
+	Hits               // of one site, in a row. At is the last, and Values[0] how many.
 )
 
 // Record is one thing that a search found.

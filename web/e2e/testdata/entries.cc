@@ -51,7 +51,7 @@ APART long count_down(long n) {
 
 long partial(long x) {
   if (__builtin_expect(x < 8, 1)) return 0;
-  for (int i = 0; i < x; i++) printf("%s", ""), sink = rand() + rand() * i;
+  for (int i = 0; i < x; i++) sink = printf("%s", "") + rand() + rand() * i;
   puts("slow");
   fprintf(stderr, "%ld %ld\n", x, sink);
   return 1;
@@ -70,14 +70,14 @@ APART void fail() {
 }
 
 APART void reuse_stack() {
-  volatile long junk[32];
+  [[maybe_unused]] volatile long junk[32];
   for (int i = 0; i < 32; i++) junk[i] = i;
 }
 
 int main(int argc, char** argv) {
   char copy[4096];
   item items[] = {{1}, {2}};
-  for (volatile int i = 1; i <= 3 * argc; i = i + 1) {
+  for (volatile int i = 1; i <= 3 * argc; i += 1) {
     volatile int n = 5;
     drain(&n);
     try {

@@ -118,7 +118,7 @@ func TestPlacesCountInTheOrderNamed(t *testing.T) {
 	next := o.add(Step{Reply: `{"summary": "From b.c:7.", "file": "/src/a.go", "line": 2, "stack": [{"file": "a.go", "line": 9}],
 		"steps": [{"line": 3}, {"file": "b.c", "line": 7}, {"file": null, "line": null}], "next": {"tool": "compare", "arguments": {"trace": "x"}}}`})
 	next.supply("wrong", "y")
-	if got := fmt.Sprint(o.Places, o.Rank(), next.Tool, next.Arguments); got != "[b.c:7 a.go:2 a.go:3] 0comparemap[passing:y trace:x]" {
+	if got := fmt.Sprint(o.Places, o.Rank(), next.Tool, next.Arguments); got != "[b.c:7 a.go:2 a.go:3] 0comparemap[passing:y text:wrong trace:x]" {
 		t.Errorf("got %s", got)
 	}
 	for earlier, hit := range map[string]bool{"c.c:1": true, "c.c:1 and c.c:2": false} {

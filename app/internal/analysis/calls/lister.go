@@ -3,6 +3,7 @@ package calls
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rrscope/rrscope/app/internal/analysis"
@@ -79,11 +80,24 @@ func (s *search) run() error {
 	if s.resuming = !s.last.IsZero(); s.resuming {
 		q.From = s.last
 	}
+	if !slices.ContainsFunc(e.sites, s.needsEachHit) {
+		q.Counting = func() bool { return !s.resuming && s.out.OnlyCounts() }
+	}
 	return s.Forward(q, s.visit)
+}
+
+// needsEachHit reports whether it takes more than the replay's own test to tell if a hit counts.
+func (s *search) needsEachHit(at *site) bool {
+	return at.looping != nil || (s.Condition != "" && at.condition == nil)
 }
 
 func (s *search) visit(r *timeline.Record) error {
 	if s.resuming = s.resuming && r.At.Same(s.last) && r.Site <= s.lastSite; s.resuming || r.At.Tid == 0 { // a vfork child is another process
+		return nil
+	}
+	if r.Kind == timeline.Hits {
+		s.last, s.lastSite = r.At, r.Site
+		s.out.Skip(int(r.Values[0]))
 		return nil
 	}
 	p, result := &s.probes[r.Site], fails
