@@ -65,7 +65,9 @@ struct Region {
 // low 32 bits of its address. The skew keeps the processor from mistaking one for the other.
 constexpr u64 kShadowSize = (1ULL << 32) + alignof(Region);
 constexpr u64 kShadowSkew = kPage / 2;
-constexpr u32 kLeavePlane = 1U << 31;  // added to the slot that a frame leaves
+// This is added to the slot that a frame leaves. AMD's first-level cache holds only one of two lines whose addresses
+// agree in their low 28 bits, so a round number would make every return evict the marks of the stack.
+constexpr u32 kLeavePlane = 0x8005'5400;
 
 // Where the Region lies in the mapping, modulo 2^64.
 inline u64 region_offset() { return has_timeline ? kShadowSize : -offsetof(Region, plain); }

@@ -26,10 +26,10 @@ func BenchmarkPass(b *testing.B) {
 				s.call("run_to_event", args{"event": end.Int("location.event") * percent / 100})
 				inside = append(inside, s.call("stepi", args{"count": 50}).Str("moment"))
 			}
-			replay := timed(func() { s.Call(b, "trace_info", args{"trace": trace, "verify": true}) })
 
 			s.Kill()
 			s = s.restart()
+			replay := timed(func() { s.Call(b, "trace_info", args{"trace": trace, "verify": true}) })
 			s.call("session_create", args{"trace": trace})
 			reportReplays("the pass", timed(func() { s.call("goto", args{"moment": end.Str("moment")}) }), replay, 1.5)
 			var slowest time.Duration

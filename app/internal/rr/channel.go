@@ -55,8 +55,8 @@ const (
 // Around a checkpoint, rr takes a breakpoint out of the processor once for each ordinary one, so exactly one goes with it.
 var doorbell = rsp.Traps{rsp.InProcessor(Page + 0xf80): "", rsp.At(Page + 0xf81): ""}
 
-// leavePlane is how far from a stack slot a summary marks that it was left.
-const leavePlane = 1 << 31
+// leavePlane is how far from a stack slot a summary marks that it was left: kLeavePlane in softticks.
+const leavePlane = 0x8005_5400
 
 // maxReply is far above a batch of records, or the text of the most code that is decoded at once.
 const maxReply = 256 << 20
