@@ -77,7 +77,7 @@ APART void reuse_stack() {
 int main(int argc, char** argv) {
   char copy[4096];
   item items[] = {{1}, {2}};
-  for (volatile int i = 1; i <= 3 * argc; i += 1) {
+  for (volatile int i = 1; i <= 3 * argc;) {
     volatile int n = 5;
     drain(&n);
     try {
@@ -90,6 +90,7 @@ int main(int argc, char** argv) {
     sink = strspn(argv[0], "/abc");  // spanned
     memcpy(copy, argv[0], strlen(argv[0]) + 1);
     puts(copy);
+    i = i + 1;
   }
   for (long i = 0; i < 10 * argc; i++) sink = partial(i);
   count_down(6 * argc);
