@@ -11,6 +11,10 @@ import (
 
 // InsertBreakpoint sets a breakpoint and returns gdb's record of it. It stays pending if no loaded code matches.
 func (r *Replay) InsertBreakpoint(ctx context.Context, location, condition string, temporary bool) (mi.Value, error) {
+	location, err := r.Spelled(ctx, location)
+	if err != nil {
+		return mi.Value{}, err
+	}
 	operation, args := "-break-insert -f", []string{"--", location}
 	if temporary {
 		operation += " -t"

@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -42,6 +45,36 @@ func TestCallsListsEveryHit(t *testing.T) {
 	}
 	s.call("goto", args{"moment": last})
 	equal(t, s.print("customer.name"), `"customer 20000"`)
+}
+
+func TestHitsThatAreOnlyCountedAreAllThere(t *testing.T) {
+	t.Parallel()
+	s := recorded(t, "crowd.c").open(t)
+	expect(t, s.allCalls(args{"location": "visit"}), "total", 800_000)
+	expect(t, s.allCalls(args{"location": "visit", "condition": "n % 4 == 1"}), "total", 200_000)
+	expect(t, s.allCalls(args{"location": "visit", "cursor": "799999"}), "hits.0.hit", 800_000, "hits.0.args.n", "399999")
+}
+
+func TestALineIsFoundByItsPathWhenBuiltInAnotherFolder(t *testing.T) {
+	t.Parallel()
+	project, err := os.MkdirTemp(shared.Config.Workspace, "project")
+	source := filepath.Join(project, "src", "sum.c")
+	if err = errors.Join(err, os.Mkdir(project+"/src", 0o755), os.Mkdir(project+"/build", 0o755),
+		os.WriteFile(source, []byte("int main(void) {\n  int sum = 2;\n  return sum - 2;\n}\n"), 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	trace := shared.Call(t, "record", args{"command": "gcc -g ../src/sum.c -o sum && ./sum", "cwd": project + "/build"}).Str("trace")
+	for range 2 { // with the project there, and then gone
+		s := recording{shared.Client, trace, source}.open(t)
+		for _, path := range []string{source, "src/sum.c", "../src/sum.c", filepath.Base(project) + "/src/sum.c"} {
+			expect(t, s.call("breakpoint_set", args{"location": path + ":3"}), "locations.0.line", 3)
+			expect(t, s.allCalls(args{"location": path + ":3"}), "total", 1)
+			expect(t, s.call("why", args{"location": path + ":3"}), "line", 3)
+		}
+		if err := os.RemoveAll(project); err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 func TestCallsWithConditionsExpressionsAndReturnValues(t *testing.T) {

@@ -3,6 +3,7 @@ package gdb
 import (
 	"context"
 	"encoding/hex"
+	"strings"
 
 	"github.com/rrscope/rrscope/app/view"
 )
@@ -136,6 +137,14 @@ func (s Scripts) RegisterValues(ctx context.Context, all bool) (map[string]strin
 // Resolve returns the place in the source that a location names.
 func (s Scripts) Resolve(ctx context.Context, location string) (Frame, error) {
 	return Run[Frame](ctx, s, "sources.resolve", map[string]string{"location": location})
+}
+
+// Spelled returns a location with its file's path as gdb has it.
+func (s Scripts) Spelled(ctx context.Context, location string) (string, error) {
+	if !strings.Contains(location, "/") {
+		return location, nil
+	}
+	return Run[string](ctx, s, "sources.spelled", map[string]string{"location": location})
 }
 
 // SourceFiles returns the files in the loaded debug info, the user's own first.

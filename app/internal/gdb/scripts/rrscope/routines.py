@@ -11,7 +11,7 @@ from typing import NamedTuple, TypedDict
 
 import gdb
 
-from . import calls, code, entries, frames, goroutines, inlines
+from . import calls, code, entries, frames, goroutines, inlines, sources
 
 # How many lines away code is looked for.
 NEAR = 20
@@ -245,6 +245,7 @@ def has_called(frame: gdb.Frame) -> bool:
 
 def line_of(location: str) -> Line:
     """The statements of a line, or the entries of a function, whose line is then 0."""
+    location = sources.spelled(location)
     numbered = re.fullmatch(r"((?:.*[^:]:)?)\s*(\d+)", location)
     try:
         rest, places = gdb.decode_line(location)

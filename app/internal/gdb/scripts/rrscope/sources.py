@@ -32,6 +32,23 @@ def file_named(name: str) -> str:
     return best
 
 
+def spelled(location: str) -> str:
+    """A file:line as gdb finds it. Once a file is gone, gdb knows it only as it was compiled, such as build/../src/a.c."""
+    given = re.fullmatch(r"'?([^']*/[^']*?)'?:(\d+)", location)
+    if not given:
+        return location
+    compiled = {entry["fullname"] for entry in gdb.execute_mi("-file-list-exec-source-files")["files"]}
+    meant = {path for path in compiled if ends_with(os.path.normpath(path), given[1])}
+    if not meant or all(ends_with(path, given[1]) for path in meant):
+        return location
+    shared = "/".join(reversed(os.path.commonprefix([path.split("/")[::-1] for path in meant])))
+    return location if any(ends_with(path, shared) for path in compiled - meant) else f"'{shared}':{given[2]}"
+
+
+def ends_with(path: str, end: str) -> bool:
+    return path == end or path.endswith("/" + end)
+
+
 def files() -> list[str]:
     paths = set()
     for library in gdb.execute_mi("-file-list-exec-source-files", "--group-by-objfile")["files"]:
