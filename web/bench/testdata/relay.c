@@ -27,5 +27,6 @@ int main(int argc, char** argv) {
   }
   work(turns);
   printf("relayed %ld\n", relay[HOPS - 1]);
+  fflush(stdout);
   abort();
 }
