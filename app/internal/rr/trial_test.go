@@ -30,8 +30,13 @@ func TestAHardwareTraceIsTriedUnderSoftticks(t *testing.T) {
 	modified := must(os.Stat(program)).ModTime()
 	check(t, errors.Join(os.Remove(program), os.WriteFile(program, bytes.ReplaceAll(code, thousand, []byte{0xe6, 3, 0, 0}), 0o755), os.Chtimes(program, modified, modified)))
 
-	c := r.open(t)
-	if err := c.Explain(t.Context(), c.Forward(r.marks(), func(*timeline.Record) error { return nil })); !errors.Is(err, fault.Again) {
+	// The background pass may stray before the cursor is handed over.
+	c, err := must(r.engines.Open(r.target)).Wait(t.Context())
+	if err == nil {
+		t.Cleanup(c.Release)
+		err = c.Explain(t.Context(), c.Forward(r.marks(), func(*timeline.Record) error { return nil }))
+	}
+	if !errors.Is(err, fault.Again) {
 		t.Fatalf("the replay that strayed ended with %v", err)
 	}
 	if c, err := must(r.engines.Open(r.target)).Wait(t.Context()); errors.Is(err, fault.Again) || (err == nil && c.HasLog()) {
