@@ -58,9 +58,16 @@ func record(t *testing.T) recording {
 
 func (r recording) open(t *testing.T) *rr.Cursor {
 	t.Helper()
-	c := must(must(r.engines.Open(r.target)).Wait(t.Context()))
-	t.Cleanup(c.Release)
-	return c
+	return must(r.tryOpen(t))
+}
+
+func (r recording) tryOpen(t *testing.T) (*rr.Cursor, error) {
+	t.Helper()
+	c, err := must(r.engines.Open(r.target)).Wait(t.Context())
+	if err == nil {
+		t.Cleanup(c.Release)
+	}
+	return c, err
 }
 
 func (r recording) writesTo(name string) timeline.Query {

@@ -31,15 +31,14 @@ func TestAHardwareTraceIsTriedUnderSoftticks(t *testing.T) {
 	check(t, errors.Join(os.Remove(program), os.WriteFile(program, bytes.ReplaceAll(code, thousand, []byte{0xe6, 3, 0, 0}), 0o755), os.Chtimes(program, modified, modified)))
 
 	// The background pass may stray before the cursor is handed over.
-	c, err := must(r.engines.Open(r.target)).Wait(t.Context())
+	c, err := r.tryOpen(t)
 	if err == nil {
-		t.Cleanup(c.Release)
 		err = c.Explain(t.Context(), c.Forward(r.marks(), func(*timeline.Record) error { return nil }))
 	}
 	if !errors.Is(err, fault.Again) {
 		t.Fatalf("the replay that strayed ended with %v", err)
 	}
-	if c, err := must(r.engines.Open(r.target)).Wait(t.Context()); errors.Is(err, fault.Again) || (err == nil && c.HasLog()) {
+	if c, err := r.tryOpen(t); errors.Is(err, fault.Again) || (err == nil && c.HasLog()) {
 		t.Fatalf("softticks was tried again: %v", err)
 	}
 }
