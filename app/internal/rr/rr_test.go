@@ -29,7 +29,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// recording is testdata/busy.c, built to run at fixed addresses.
+// recording is a program of testdata, built to run at fixed addresses.
 type recording struct {
 	engines  *rr.Engines
 	trapping *rr.Engines
@@ -37,12 +37,12 @@ type recording struct {
 	symbols  map[string]uint64
 }
 
-func record(t *testing.T) recording {
+func record(t *testing.T, source string) recording {
 	t.Helper()
 	cfg := testkit.Config(t)
 	a := must(app.Open(t.Context(), cfg))
 	t.Cleanup(func() { _ = a.Close() })
-	program := testkit.Build(t, cfg.Workspace, "testdata/busy.c", "-pthread", "-no-pie")
+	program := testkit.Build(t, cfg.Workspace, "testdata/"+source, "-pthread", "-no-pie")
 	trace := must(a.Traces.Find(string(must(a.Traces.Record(t.Context(), traces.RecordRequest{Command: []string{program}})).Trace)))
 	process := must(trace.Index()).Processes[0]
 	trapping := cfg
@@ -88,7 +88,7 @@ func all(t *testing.T, search func(timeline.Query, timeline.Visitor) error, q ti
 }
 
 func TestTimeline(t *testing.T) {
-	r := record(t)
+	r := record(t, "busy.c")
 	for name, test := range map[string]func(*testing.T, recording){
 		"hits and writes":        testHitsAndWrites,
 		"short blocks":           testShortBlocks,
@@ -183,6 +183,18 @@ func testClockByAnyRoute(t *testing.T, r recording) {
 		if check(t, c.Seek(m)); must(c.Now()) != m {
 			t.Errorf("came to %+v for %+v", must(c.Now()), m)
 		}
+	}
+}
+
+// A continue leaves the pass behind. A reverse step then takes it further, to where another thread runs.
+func TestAReverseStepAheadOfThePassKeepsItsThread(t *testing.T) {
+	r := record(t, "late.c")
+	c := r.open(t)
+	must(c.Run(rr.Forward, rsp.Traps{rsp.At(r.symbols["mark"]): ""}))
+	from := must(c.Now())
+	stop := must(c.Step(rr.Backward, nil))
+	if now := must(c.Now()); stop.Tid != from.Tid || now.Tid != from.Tid || now.Ticks != from.Ticks || !now.Before(from) {
+		t.Errorf("a step back from %#v stopped in thread %d, at %#v", from, stop.Tid, now)
 	}
 }
 

@@ -139,6 +139,7 @@ func (e *engine) previous(motion rsp.Motion) (*pastStep, error) {
 
 // layTrail logs the instructions before here, and comes back.
 func (e *engine) layTrail(here Position) error {
+	stop := e.stop // before the pass moves the engine, perhaps to another thread
 	if err := e.cover(here.instant); err != nil {
 		return err
 	}
@@ -159,7 +160,6 @@ func (e *engine) layTrail(here Position) error {
 		}
 		return nil
 	})
-	stop := e.stop
 	err := e.unhalted(func() error {
 		if err := e.goTo(from); err != nil {
 			return err

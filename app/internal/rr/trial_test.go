@@ -14,7 +14,7 @@ import (
 
 // No machine that runs this need have a counter, so a trace from softticks stands in for one from the hardware.
 func TestAHardwareTraceIsTriedUnderSoftticks(t *testing.T) {
-	r := record(t)
+	r := record(t, "busy.c")
 	r.target.Trace.Counter = host.Hardware
 	if c := r.open(t); !c.HasLog() || len(all(t, c.Forward, r.marks())) != 2003 {
 		t.Fatal("a trace that softticks can replay has no log")
