@@ -170,3 +170,27 @@ func TestRandomGraphsMatchTheDefinitions(t *testing.T) {
 		}
 	}
 }
+
+func TestFirsts(t *testing.T) {
+	for name, c := range map[string]struct{ code, among, want string }{
+		"the end is laid out first": {"a:goto,c b:ret c: d:goto,b", "b c d", "c"},
+		"in a loop":                 {"a:goto,d b:if,d c:ret d:goto,b", "b d", "d"},
+		"two ways in":               {"a:if,c b:goto,d c: d:ret", "b c d", "b c"},
+		"one way skips the start":   {"a:if,c b: c:ret", "b c", "b"},
+		"with a handler":            {"a: b:ret c:ret", "b c", "b"},
+		"in a handler":              {"a:ret b: c:ret", "b c", "b"},
+	} {
+		s := draw(t, c.code)
+		var among []uint64
+		for word := range strings.FieldsSeq(c.among) {
+			among = append(among, s.address(word))
+		}
+		var got []string
+		for _, address := range s.Firsts(among) {
+			got = append(got, s.names[address-origin])
+		}
+		if slices.Sort(got); strings.Join(got, " ") != c.want {
+			t.Errorf("%s: got %v, want %s", name, got, c.want)
+		}
+	}
+}

@@ -103,6 +103,27 @@ func (g *Graph) BlockAt(address uint64) *Block {
 	return g.Blocks[at-1]
 }
 
+// Firsts returns those of some addresses, given in order, that no other of them leads to but by going round a loop.
+// An exception's handler has one only if the rest of the function has none.
+func (g *Graph) Firsts(addresses []uint64) (firsts []uint64) {
+	lowest := map[*Block]uint64{}
+	for _, address := range slices.Backward(addresses) {
+		lowest[g.BlockAt(address)] = address
+	}
+	passed := map[*Block]bool{}
+	for _, b := range g.ordered {
+		if b.Unreached && len(firsts) > 0 {
+			break
+		}
+		led := slices.ContainsFunc(b.Previous, func(from *Block) bool { return passed[from] })
+		address, holds := lowest[b]
+		if passed[b] = led || holds; holds && !led {
+			firsts = append(firsts, address)
+		}
+	}
+	return firsts
+}
+
 type builder struct {
 	program Program
 	entry   uint64

@@ -15,6 +15,23 @@ type Spot struct {
 	Inlined   bool
 	Optimised bool
 	Moved     bool // from where gdb puts a breakpoint
+	// Unplaced marks an inlined copy whose address is merely its lowest. Only gcc says where one begins.
+	Unplaced bool
+}
+
+type copyArgs struct {
+	Address uint64 `json:"address"`
+	Depth   int    `json:"depth"`
+}
+
+// LinesOfCopy returns the addresses at which the lines of a spot's inlined copy begin.
+func (s Scripts) LinesOfCopy(ctx context.Context, spot Spot) ([]uint64, error) {
+	return Run[[]uint64](ctx, s, "hits.lines_of_copy", copyArgs{spot.Address, spot.Depth})
+}
+
+// CopyAt describes a spot's inlined copy as beginning at another of its addresses.
+func (s Scripts) CopyAt(ctx context.Context, spot Spot, address uint64) (Spot, error) {
+	return Run[Spot](ctx, s, "hits.copy_at", copyArgs{address, spot.Depth})
 }
 
 // Spots describes the breakpoint with a number, which was set on a location.

@@ -53,17 +53,32 @@ func TestSeeds(t *testing.T) {
 			}
 			t.Run(fmt.Sprint(timeline, "/", seed), func(t *testing.T) {
 				t.Parallel()
-				checkSeed(t, service, Generate(seed, allowed))
+				checkSeed(t, service, Generate(seed, allowed), strings.Split(*tools, ","))
 			})
 		}
 	}
 }
 
-func checkSeed(t *testing.T, service *webtest.Service, p *Program) {
+func TestHardSeeds(t *testing.T) {
+	service := webtest.Start(t)
+	for name, c := range map[string]struct {
+		seed uint64
+		tool string
+	}{
+		"clang lays out the end of an inlined copy first": {10, "calls"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			checkSeed(t, service, Generate(c.seed, All), []string{c.tool})
+		})
+	}
+}
+
+func checkSeed(t *testing.T, service *webtest.Service, p *Program, tools []string) {
 	dir := filepath.Join(service.Config.Workspace, fmt.Sprint(p.Seed))
 	defer os.RemoveAll(dir)
 	must(t, p.Build(t.Context(), dir))
-	mismatches, err := p.Check(t.Context(), service.Client, dir, strings.Split(*tools, ","))
+	mismatches, err := p.Check(t.Context(), service.Client, dir, tools)
 	if err == nil && len(mismatches) == 0 {
 		return
 	}

@@ -163,7 +163,7 @@ func (p *planner) sitesHere(number int, now moment.Moment) (sites []*site, err e
 	}
 	spots := p.chosen
 	if err == nil && p.chooser == 0 {
-		spots, err = p.Spots(p.Ctx, number, p.Location)
+		spots, err = p.spots(number)
 	}
 	if err != nil {
 		return nil, err
@@ -185,6 +185,18 @@ func (p *planner) sitesHere(number int, now moment.Moment) (sites []*site, err e
 		err = p.compile(number, added)
 	}
 	return sites, err
+}
+
+func (p *planner) spots(number int) (all []gdb.Spot, err error) {
+	spots, err := p.Spots(p.Ctx, number, p.Location)
+	for _, spot := range spots {
+		begun, err := beginnings(p.Probe, spot)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, begun...)
+	}
+	return all, err
 }
 
 func (p *planner) findChosen(now moment.Moment) (err error) {

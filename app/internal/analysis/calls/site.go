@@ -32,17 +32,53 @@ func newSite(r *analysis.Probe, spot gdb.Spot) (*site, error) {
 	if !spot.IsEntry || spot.Inlined {
 		return s, nil
 	}
-	code, err := r.FunctionCode(r.Ctx, spot.Address)
+	f, err := functionAt(r, spot.Address)
+	if f != nil {
+		s.fit(f)
+	}
+	return s, err
+}
+
+// functionAt returns the code and graph of the function around an address, or nil if it has no symbol.
+func functionAt(r *analysis.Probe, address uint64) (*routine.Function, error) {
+	code, err := r.FunctionCode(r.Ctx, address)
 	if err != nil || len(code) == 0 {
-		return s, err
+		return nil, err
 	}
 	graph, err := flow.Build(code, readingCode{r})
-	if err != nil || graph.BlockAt(spot.Address) == nil {
-		return s, err
+	if err != nil || graph.BlockAt(address) == nil {
+		return nil, err
 	}
 	slices.SortFunc(code, func(a, b x86.Instruction) int { return cmp.Compare(a.Address, b.Address) })
-	s.fit(&routine.Function{Graph: graph, Code: code})
-	return s, nil
+	return &routine.Function{Graph: graph, Code: code}, nil
+}
+
+// beginnings returns a spot, or else the places at which its inlined copy is entered. A compiler may lay out a copy's end first.
+func beginnings(r *analysis.Probe, spot gdb.Spot) (spots []gdb.Spot, err error) {
+	if !spot.Unplaced {
+		return []gdb.Spot{spot}, nil
+	}
+	firsts, err := r.LinesOfCopy(r.Ctx, spot)
+	if err != nil {
+		return nil, err
+	} else if len(firsts) > 1 {
+		f, err := functionAt(r, spot.Address)
+		if f == nil {
+			return []gdb.Spot{spot}, err
+		}
+		firsts = f.Firsts(firsts)
+	}
+	if len(firsts) == 0 || slices.Equal(firsts, []uint64{spot.Address}) {
+		return []gdb.Spot{spot}, nil
+	}
+	for _, address := range firsts {
+		begun, err := r.CopyAt(r.Ctx, spot, address)
+		if err != nil {
+			return nil, err
+		}
+		spots = append(spots, begun)
+	}
+	return spots, nil
 }
 
 // fit makes a function's site hit exactly once in each call.

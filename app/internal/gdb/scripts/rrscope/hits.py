@@ -23,6 +23,7 @@ class Spot(TypedDict):
     inlined: bool
     optimised: bool
     moved: bool
+    unplaced: bool
 
 
 class Verdict(TypedDict):
@@ -50,18 +51,30 @@ def is_continuation(address: int, links: list[routines.Link], own: int) -> bool:
     return outer.block.function.name == links[own].block.function.name and outer.line == links[-1].block.function.line
 
 
-def first_line_of(address: int, name: str) -> int:
-    """Only gcc says where an inlined copy begins. Otherwise gdb takes its lowest address, where there may be hoisted code that has no line."""
-    copy = next((link.block for link in routines.links_at(address)[:-1] if link.block.function.print_name == name), None)
-    if copy is None or (copy.function.symtab.producer or "").startswith("GNU"):
-        return address
-    pc = address
+def lines_of_copy(address: int, depth: int) -> list[int]:
+    """Where the lines of an inlined copy begin. Code that was hoisted out of it has no line."""
+    copy = routines.links_at(address)[-1 - depth].block
+    pc, starts = copy.start, []
     while pc < copy.end:
-        row, blocks = gdb.find_pc_line(pc), (link.block for link in routines.links_at(pc))
-        if row.line and row.pc == pc and any((b.start, b.end, b.function.print_name) == (copy.start, copy.end, name) for b in blocks):
-            return pc
+        row, links = gdb.find_pc_line(pc), routines.links_at(pc)
+        if row.line and row.pc == pc and len(links) > depth and is_same_copy(links[-1 - depth].block, copy):
+            starts.append(pc)
         pc = (row.last or pc) + 1
-    return address
+    return starts
+
+
+def is_same_copy(one: gdb.Block, other: gdb.Block) -> bool:
+    return (one.start, one.end, one.function.print_name) == (other.start, other.end, other.function.print_name)
+
+
+def copy_at(address: int, depth: int) -> Spot:
+    """An inlined copy that is known to begin at an address."""
+    links = routines.links_at(address)
+    own = links[-1 - depth]
+    spot, _ = spot_of({"addr": hex(address), "func": own.block.function.print_name}, is_entry=True)
+    spot["depth"], spot["covered"], spot["unplaced"], spot["moved"] = depth, depth < len(links) - 1, False, True
+    spot["file"], spot["line"] = routines.path_of(own.symtab), own.line
+    return spot
 
 
 def spot_of(entry: dict[str, str], is_entry: bool) -> tuple[Spot, bool]:
@@ -69,12 +82,11 @@ def spot_of(entry: dict[str, str], is_entry: bool) -> tuple[Spot, bool]:
     address, named, line = int(entry["addr"], 16), entry.get("func", ""), int(entry.get("line", 0))
     if not named and (inner := routines.links_at(address)):  # gdb names no function where there is no line
         named = inner[0].block.function.print_name
-    if moved := is_entry and (start := first_line_of(address, named)) != address:
-        address = start
     links = routines.links_at(address)
     spot = Spot(
-        address=address, function=named, file="", line=0, depth=0, covered=False, is_entry=is_entry, inlined=False, optimised=False, moved=moved
-    )
+        address=address, function=named, file="", line=0, depth=0, is_entry=is_entry,
+        covered=False, inlined=False, optimised=False, moved=False, unplaced=False,
+    )  # fmt: skip
     if not links:
         spot["function"] = named or re.sub(r"^<|(\+\d+)?>$", "", entry.get("at", ""))
         return spot, False
@@ -83,12 +95,13 @@ def spot_of(entry: dict[str, str], is_entry: bool) -> tuple[Spot, bool]:
     own = (same_line or same_name[::-1] or [0])[0]
     spot["file"], spot["line"], spot["optimised"] = routines.path_of(links[own].symtab), links[own].line, is_optimised(links[-1].block)
     spot["depth"], spot["covered"], spot["inlined"] = len(links) - 1 - own, own > 0, own < len(links) - 1
-    if not is_entry or (own == 0 and not moved):
+    if not is_entry or own == 0:
         spot["file"], spot["line"] = os.path.normpath(entry.get("fullname", spot["file"])), line
     if is_entry and not same_name:  # an inlined copy whose first statements left no code
         spot["function"], spot["depth"], spot["covered"], spot["inlined"] = re.sub(r"\([^()]*\)( const)?$", "", named), -1, True, True
         return spot, False
     spot["function"] = inlines.name_of(links[own].block)
+    spot["unplaced"] = is_entry and spot["inlined"] and not (links[own].block.function.symtab.producer or "").startswith("GNU")
     return spot, is_entry and is_continuation(address, links, own)
 
 
