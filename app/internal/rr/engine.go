@@ -58,6 +58,7 @@ type engine struct {
 	alone       bool          // the trace has one thread of one process
 	loaderTraps rsp.Traps     // gdb's own breakpoints, which tell it of libraries
 	signals     []arrival     // nil until asked for
+	stackEnds   func() []uint64
 
 	checkpoints      []*checkpoint // least recently used first
 	atLastingRestart bool
@@ -114,7 +115,7 @@ func (e *engine) connect(budget int64) (err error) {
 		return err
 	}
 	e.alone = len(index.Processes) == 1 && len(e.target.Process.Threads) == 1
-	e.scheduled, e.client.Unpatchable = true, unloadedCode(e.target)
+	e.scheduled, e.client.Unpatchable, e.stackEnds = true, unloadedCode(e.target), stackEnds(e.target)
 	first, err := e.remember()
 	if err != nil {
 		return err

@@ -34,6 +34,8 @@ func (e *engine) newScan(q timeline.Query, visit timeline.Visitor) *scan {
 	var many []timeline.Range
 	if q.Watch == timeline.Shared {
 		many, q.Ranges = q.Ranges, nil
+	} else if q.Watch == timeline.Leaves {
+		q.Ranges = e.withinStack(q.Ranges)
 	}
 	return &scan{
 		engine: e, reader: e.newReader(q), running: q.Running, counting: q.Counting, passing: passAll, visit: visit, deliver: func(visits func() error) error { return visits() },
