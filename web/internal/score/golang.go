@@ -86,10 +86,26 @@ func testCommand(pattern string, flags ...string) []string {
 	return append([]string{"./tests", "-test.short", "-test.run", "^" + pattern + "$"}, flags...)
 }
 
+// runTests returns the matches of testResult.
+func runTests(ctx context.Context, dir string) (results [][]string, status int, err error) {
+	printed, status, err := runFaulty(ctx, dir, testCommand("Test.*", "-test.v", "-test.timeout=1m")...)
+	return testResult.FindAllStringSubmatch(printed, -1), status, err
+}
+
+func (g *goLibrary) AllPassing(ctx context.Context, fault Fault) ([]string, error) {
+	results, _, err := runTests(ctx, fault.Dir)
+	var names []string
+	for _, result := range results {
+		if result[1] == "PASS" {
+			names = append(names, result[2])
+		}
+	}
+	return testCommand("(" + strings.Join(names, "|") + ")"), err
+}
+
 func findFailedTest(ctx context.Context, fault *Fault) (bool, error) {
 	const failed = 1 // a panic exits with 2
-	printed, status, err := runFaulty(ctx, fault.Dir, testCommand("Test.*", "-test.v", "-test.timeout=1m")...)
-	results := testResult.FindAllStringSubmatch(printed, -1)
+	results, status, err := runTests(ctx, fault.Dir)
 	failing := slices.IndexFunc(results, func(result []string) bool { return result[1] == "FAIL" })
 	passing := nearest(len(results), failing, func(i int) bool { return results[i][1] == "PASS" })
 	if err != nil || status != failed || failing < 0 || passing < 0 {
@@ -98,7 +114,8 @@ func findFailedTest(ctx context.Context, fault *Fault) (bool, error) {
 	fault.Failing, fault.Passing = testCommand(results[failing][2]), testCommand(results[passing][2])
 	var texts [2]string // twice, because some tests draw random input
 	for i := range texts {
-		if printed, status, err = runFaulty(ctx, fault.Dir, fault.Failing...); err != nil || status != failed {
+		printed, status, err := runFaulty(ctx, fault.Dir, fault.Failing...)
+		if err != nil || status != failed {
 			return false, err
 		}
 		// The first line of a longer message is only its heading.

@@ -32,6 +32,8 @@ type Subject interface {
 	// plant builds the changed program in the fault's folder and fills in the rest. It reports whether the change
 	// gives a wrong result: one that does not compile, crashes, hangs or changes nothing is of no use.
 	plant(ctx context.Context, fault *Fault) (bool, error)
+	// AllPassing returns a command that runs all of the workload that a faulty program gets right.
+	AllPassing(ctx context.Context, fault Fault) ([]string, error)
 }
 
 // Plant returns a seed's faults in a subject, of each kind in turn and each on a line of its own.

@@ -20,6 +20,7 @@ var (
 	seed    = flag.Uint64("seed", 1, "chooses the faults: below 1000 for tuning, and from 1000 for a fresh score")
 	count   = flag.Int("faults", 20, "how many to plant in each subject")
 	first   = flag.String("first", "", "the first calls to try, with commas: diagnose, output_origin or compare; by default the last two")
+	suite   = flag.Bool("suite", false, "record as the passing run all the queries or tests that pass, and not just the nearest")
 	only    = flag.String("only", "", "follow only the faults whose description has this `text`")
 	replies = flag.String("replies", "", "a `folder` for each fault's calls and replies")
 )
@@ -59,6 +60,10 @@ func benchmarkScore(b *testing.B, open func(context.Context, string) (Subject, e
 	}
 	hits := make([]float64, len(tools))
 	for _, fault := range faults {
+		if *suite {
+			fault.Passing, err = subject.AllPassing(b.Context(), fault)
+			must(b, err)
+		}
 		outcomes, err := Follow(b.Context(), service.Client, fault, tools)
 		if err != nil {
 			b.Errorf("%v: %v", fault.Change, err)

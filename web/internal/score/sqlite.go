@@ -133,6 +133,20 @@ func (s *sqlite) findWrongResult(ctx context.Context, fault *Fault) (bool, error
 	return false, nil
 }
 
+// AllPassing leaves out a query that goes wrong only after the others.
+func (s *sqlite) AllPassing(ctx context.Context, fault Fault) ([]string, error) {
+	command, right := []string{"./query", setup}, ""
+	for i, query := range queries {
+		printed, status, err := runFaulty(ctx, fault.Dir, append(command, query)...)
+		if err != nil {
+			return nil, err
+		} else if status == 0 && printed == right+s.original.Results[i] && query != fault.Failing[2] {
+			command, right = append(command, query), printed
+		}
+	}
+	return command, nil
+}
+
 // wrongLine returns the first line that differs from the right result's, can be typed, and occurs only once.
 func wrongLine(result, right string) string {
 	rightLines := strings.Split(right, "\n")
