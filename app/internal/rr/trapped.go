@@ -130,7 +130,7 @@ func (s *trapSearch) advance(from Position) (here Position, over bool, err error
 	over = AtBoundary(stop)
 	var records []timeline.Record
 	if s.direction == Backward {
-		records, err = s.recordsBackwards(here, stop, after)
+		here, records, err = s.recordsBackwards(here, stop, after)
 	} else {
 		records, err = s.recordsForwards(here, stop, from, after)
 	}
@@ -189,19 +189,20 @@ func (s *trapSearch) recordsBefore(here Position) ([]timeline.Record, error) {
 	return append(records, step), err
 }
 
-func (s *trapSearch) recordsBackwards(here Position, stop rsp.Stop, after uint64) ([]timeline.Record, error) {
+// recordsBackwards also returns where the search then stands.
+func (s *trapSearch) recordsBackwards(here Position, stop rsp.Stop, after uint64) (Position, []timeline.Record, error) {
 	records, err := s.recordsBefore(here)
 	if err == nil && !stop.Start && (stop.Watch || s.q.Watch == timeline.Steps) {
 		var accesses []timeline.Record
-		accesses, err = s.accesses(here, stop.Watch, after)
+		here, accesses, err = s.accessesBackwards(here, stop.Watch, after)
 		records = append(records, accesses...)
 	}
 	slices.Reverse(records)
 	if err != nil {
-		return nil, err
+		return here, nil, err
 	}
 	outside, err := s.passOutside(here)
-	return append(outside, records...), err
+	return here, append(outside, records...), err
 }
 
 func (s *trapSearch) recordsForwards(here Position, stop rsp.Stop, from Position, before uint64) (records []timeline.Record, err error) {

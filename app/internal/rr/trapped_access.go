@@ -116,6 +116,32 @@ func (s *trapSearch) stepOnTo(here Position) error {
 	return s.Seek(here.Moment)
 }
 
+// accessesBackwards is accesses, but a string instruction's elements in one range make one write. It returns the place of the first.
+func (s *trapSearch) accessesBackwards(last Position, trapped bool, after uint64) (first Position, records []timeline.Record, err error) {
+	first = last
+	for trapped && s.q.Watch == timeline.Writes && first.repeated > 0 && s.holdsBoth(first.Cursor-1, last.Cursor) {
+		before, err := s.stepBackOnce()
+		if err != nil {
+			return first, nil, err
+		} else if before.PC == first.PC && before.Ticks == first.Ticks && before.Cursor < first.Cursor {
+			first = before
+			continue
+		}
+		if err := s.stepOnTo(first); err != nil {
+			return first, nil, err
+		}
+		break
+	}
+	if records, err = s.accesses(first, trapped, after); len(records) == 1 && records[0].Range.Start == first.Cursor {
+		records[0].Range.End += last.Cursor - first.Cursor
+	}
+	return first, records, err
+}
+
+func (s *trapSearch) holdsBoth(a, b uint64) bool {
+	return slices.ContainsFunc(s.q.Ranges, func(r timeline.Range) bool { return r.Holds(a) && r.Holds(b) })
+}
+
 // accesses returns those of the instruction that is about to run.
 func (s *trapSearch) accesses(at Position, trapped bool, after uint64) ([]timeline.Record, error) {
 	before, err := s.sample()
