@@ -100,9 +100,16 @@ func (f finding) ranBecause() string {
 }
 
 func (f finding) missedBecause() string {
-	text := analysis.Quote(f.Site) + " never ran"
-	if f.ThisCall {
-		text = analysis.Quote(f.Site) + " did not run in this call"
+	text := analysis.Quote(f.Site)
+	switch {
+	case f.Optimised && f.ThisCall: // its work may have been done under another line
+		text += " was not seen to run in this call"
+	case f.Optimised:
+		text += " was never seen to run"
+	case f.ThisCall:
+		text += " did not run in this call"
+	default:
+		text += " never ran"
 	}
 	if len(f.Uncalled) > 0 {
 		text += fmt.Sprintf(", because %s was not called: the call in %s did not run", f.Function, f.Uncalled[0].Place)
