@@ -27,7 +27,7 @@ func comparisonBoards(found query.Comparison) exhibit {
 		c.Sides = append(c.Sides, s)
 	}
 	for _, suspect := range found.Suspects {
-		l := c.in(0, link{spot: spotOf(suspect.Site, suspect.Moment), Part: trailing, Label: "the failure depends on it", Value: assignments(suspect.Values)})
+		l := c.in(0, link{spot: spotOf(suspect.Site, suspect.Moment), Part: trailing, Label: suspect.Relation("the failure"), Value: assignments(suspect.Values)})
 		if l.pinned = len(suspect.Signs) > 0; l.pinned {
 			l.Part, l.Tone, l.Detail = leading, "bad", "and "+strings.Join(suspect.Signs, ", and ")
 		}

@@ -82,11 +82,25 @@ func TestCompare(t *testing.T) {
 		wrong, right := run(t, program, "quote", "2000"), run(t, program, "quote", "500")
 		s, c := wrong.compare(t, args{"passing": right.trace, "text": " price -560\r\n"})
 		expect(t, c, "suspects.0.line", s.line(t, "signed char"), "suspects.0.signs.0", "a conversion changed a number", "suspects.0.values.cents", "2000")
-		if strings.Contains(c.Get("suspects").Text, "cents / 5") {
-			t.Errorf("the price does not depend on the tax: %s", c)
+		for _, suspect := range c.List("suspects") {
+			if strings.Contains(suspect.Str("source"), "cents / 5") && !suspect.Bool("unused") {
+				t.Errorf("the price does not depend on the tax: %s", c)
+			}
 		}
 		contains(t, shared.CallErr(t, "compare", args{"trace": wrong.trace, "passing": right.trace, "text": "price 7"}), "never printed")
 		contains(t, shared.CallErr(t, "compare", args{"trace": wrong.trace, "passing": wrong.trace}), "with itself")
+	})
+
+	t.Run("a step left out", func(t *testing.T) {
+		wrong, right := run(t, program, "stock", "10"), run(t, program, "stock", "3")
+		s, c := wrong.compare(t, args{"passing": right.trace, "text": "orders 0"})
+		expect(t, c, "suspects.0.line", s.line(t, "left < 10"), "suspects.0.unused", true, "suspects.0.signs.0", "it branched a new way")
+	})
+
+	t.Run("narrowed as it is read", func(t *testing.T) {
+		wrong, right := run(t, program, "pack", "300"), run(t, program, "pack", "100")
+		s, c := wrong.compare(t, args{"passing": right.trace, "text": "boxes 11"})
+		expect(t, c, "suspects.0.line", s.line(t, "(int8_t *)"), "suspects.0.signs.0", "a conversion changed a number")
 	})
 
 	t.Run("builds", func(t *testing.T) {

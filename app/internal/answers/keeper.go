@@ -42,7 +42,7 @@ type question struct {
 }
 
 // answerFormat is part of every key. Raise it when answers improve or change shape, and old ones are worked out again.
-const answerFormat = "5"
+const answerFormat = "6"
 
 func Ask[Terms any](traceID, tool string, terms Terms) question {
 	encoded, _ := json.Marshal(terms) // only strings and numbers

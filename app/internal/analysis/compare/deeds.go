@@ -1,11 +1,6 @@
 package compare
 
-import (
-	"strings"
-
-	"github.com/rrscope/rrscope/app/internal/analysis"
-	"github.com/rrscope/rrscope/app/x86"
-)
+import "github.com/rrscope/rrscope/app/x86"
 
 // This file tells apart the things that one instruction can do from run to run.
 
@@ -22,33 +17,6 @@ const (
 
 const zeroFlag = 1 << 6
 
-// narrowing is an instruction that moves the low part of a register. Its size is 0 for any other.
-type narrowing struct {
-	register, size int
-	signed         bool
-}
-
-func narrowingOf(in x86.Instruction) narrowing {
-	inputs := in.Inputs()
-	moves := in.Mnemonic == "mov" || in.Mnemonic == "movzx" || strings.HasPrefix(in.Mnemonic, "movsx") || in.Mnemonic == "cdqe"
-	if !moves || len(inputs) != 1 || inputs[0].Kind != x86.General || inputs[0].Size == 8 || inputs[0].Start != 0 {
-		return narrowing{}
-	}
-	return narrowing{inputs[0].Register, inputs[0].Size, in.Mnemonic != "mov" && in.Mnemonic != "movzx"}
-}
-
-// of says what it does to a number of some width.
-func (n narrowing) of(value uint64, width int) deeds {
-	wide, narrow := analysis.SignExtend(value, 8*uint64(width)), analysis.SignExtend(value, 8*uint64(n.size))
-	switch {
-	case width <= n.size || wide == narrow:
-		return 0
-	case !n.signed && wide>>(8*n.size) == 0:
-		return doubtful
-	}
-	return lost
-}
-
 func branchDeeds(in *x86.Instruction, flags uint64) deeds {
 	const carry, sign = 1 << 0, 1 << 7
 	d := fell
@@ -61,34 +29,17 @@ func branchDeeds(in *x86.Instruction, flags uint64) deeds {
 	return d
 }
 
-// widths holds how many bytes wide the number in each general register is.
-type widths [16]uint8
-
-// observe returns what an instruction is about to do.
-func (w *widths) observe(in *instruction, m *x86.Machine) (d deeds) {
+// deedsOf returns what an instruction of the user's is about to do. The addresses are those of its memory operands.
+func (n *numbers) deedsOf(in *instruction, m *x86.Machine, addresses []uint64) deeds {
 	switch {
-	case in.piece == nil:
 	case in.Flow == x86.Branch && in.Tests != 0:
-		d = branchDeeds(&in.Instruction, m.Flags)
-	case in.narrows.size > 0:
-		if d = in.narrows.of(m.Regs[in.narrows.register], int(w[in.narrows.register])); d != 0 {
-			in.width = int(w[in.narrows.register])
-		}
+		return branchDeeds(&in.Instruction, m.Flags)
+	case in.narrows.Kind == x86.Memory && in.narrows.Size > 0:
+		return n.narrowed(in, m, addresses[0])
+	case in.narrows.Size > 0:
+		return n.narrowed(in, m, 0)
 	}
-	for i := range in.Outputs() {
-		if to := &in.Outputs()[i]; to.Kind == x86.General {
-			w[to.Register] = uint8(min(to.Size, in.reach))
-		}
-	}
-	return d
-}
-
-// reachOf returns how wide a number an instruction can make. One that extends a narrow number makes it no wider.
-func reachOf(in x86.Instruction) int {
-	if extends := in.Mnemonic == "movzx" || strings.HasPrefix(in.Mnemonic, "movsx"); extends && len(in.Inputs()) == 1 {
-		return in.Inputs()[0].Size
-	}
-	return 8
+	return 0
 }
 
 // tally is an instruction's part in a failure.
@@ -96,8 +47,8 @@ type tally struct {
 	runs, needed int
 	nearest      use // of the runs that were needed
 	// byDeed has the same for each deed that such a run did, and that the passing run is not known to have done.
-	byDeed map[deeds]use
-	width  int // of the number that it narrowed
+	byDeed  map[deeds]use
+	checked int // how many of the passing run's runs were looked at
 }
 
 // use is one run of an instruction that a failure depends on.

@@ -206,7 +206,7 @@ func (e *examiner) describeSuspects() (stops []stop, err error) {
 	q, left, open := timeline.Query{Until: e.end}, make([]int, len(ranked)), len(ranked)
 	for i, f := range ranked {
 		signs, in, at := f.signs()
-		e.Suspects[i] = Suspect{Site: s.site(f.line, f.owner), Signs: signs}
+		e.Suspects[i] = Suspect{Site: s.site(f.line, f.owner), Unused: f.strictness == loose, Signs: signs}
 		stops[i] = e.Suspects[i].stop(e.end, e.Suspects[i].Site, i < withValues)
 		if q.Sites, left[i] = append(q.Sites, timeline.Site{Address: in.Address}), at.fromEnd; e.wrong == nil && in.Address == e.end.PC {
 			if left[i]--; left[i] == 0 { // the tape has the failing instruction too

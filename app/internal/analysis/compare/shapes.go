@@ -18,7 +18,7 @@ type Comparison struct {
 	Failing   Run    `json:"failing"`
 	Passing   Run    `json:"passing"`
 
-	Suspects    []Suspect        `json:"suspects,omitempty" jsonschema:"for runs of different input: lines that the failure or the wrong text depends on, those first that acted least as in the passing run"`
+	Suspects    []Suspect        `json:"suspects,omitempty" jsonschema:"for runs of different input: lines that may have led to the failure or the wrong text, those first that acted least as in the passing run"`
 	Differences []Difference     `json:"differences" jsonschema:"your lines that ran in only one of the runs, the most suspect first"`
 	Calls       []CallDifference `json:"calls,omitempty" jsonschema:"the first calls whose arguments or results differ, for two runs of one command or of the same lines"`
 	Notes       []string         `json:"notes,omitempty" jsonschema:"what it could not see"`
@@ -37,11 +37,20 @@ type Run struct {
 	OnlyHere  int    `json:"only_here" jsonschema:"how many of those the other run did not"`
 }
 
-// Suspect is a line of the failing run that its failure depends on.
+// Suspect is a line of the failing run that may have led to its failure.
 type Suspect struct {
 	view.Site
-	Signs []string `json:"signs,omitempty" jsonschema:"what it did that it never did in the passing run"`
+	Unused bool     `json:"unused,omitempty" jsonschema:"the failure used nothing from it, but it ran before what was used, where a step may have been left out"`
+	Signs  []string `json:"signs,omitempty" jsonschema:"what it did that it did not do in its first 2,000 runs in the passing run"`
 	Visit
+}
+
+// Relation says how a suspect bears on what went wrong, such as "the failure".
+func (s Suspect) Relation(wrong string) string {
+	if s.Unused {
+		return wrong + " used nothing from it, but a step may be missing there"
+	}
+	return wrong + " depends on it"
 }
 
 // Difference is some lines of one function that ran in only one run, for one reason. Its place is the most suspect of them.

@@ -19,6 +19,19 @@ const (
 	controlCost  = 1
 	callCost     = 2
 	argumentCost = 1
+	// These two are a loose slice's: for what ran before a needed step, and for each branch in between.
+	omissionCost = 2
+	earlierCost  = 1
+)
+
+// strictness is whether a slice holds only what the failure depends on.
+type strictness int
+
+const (
+	strict strictness = iota
+	// A value is wrong too if code that should have changed it did not run, and no dependence leads
+	// there. So a loose slice also takes in whatever ran before a needed step, the nearer the later.
+	loose
 )
 
 // seeds is what a slice starts from.
@@ -29,6 +42,7 @@ type seeds struct {
 
 type slicer struct {
 	*tape
+	strictness
 	controls controls
 	memory   demands
 	threads  map[uint16]*registers
@@ -52,12 +66,14 @@ type call struct {
 	function *function
 	wanted   demand
 	branches map[uint64]demand
+	earlier  demand // a loose slice's, on its next step going backwards
 }
 
-// slice uses up a tape, and fills in the tallies of its instructions.
-func slice(ctx context.Context, t *tape, controls controls, from seeds) error {
+// slice fills in one tally of each of a tape's instructions. The strict one must come first.
+func slice(ctx context.Context, whole tape, controls controls, from seeds, how strictness) error {
+	t := &whole // stepping back uses it up
 	s := &slicer{
-		tape: t, controls: controls, memory: demands{pages: map[uint64]*[pageSize]demand{}},
+		tape: t, strictness: how, controls: controls, memory: demands{pages: map[uint64]*[pageSize]demand{}},
 		threads: map[uint16]*registers{}, tasks: map[uint32]*task{}, signed: map[uint64]bool{},
 	}
 	s.numberLines()
@@ -119,9 +135,9 @@ func (s *slicer) numberLines() {
 func (s *slicer) undo(now step, d demand) (err error) {
 	var in *call
 	if now.piece != nil {
-		now.runs++
 		in = s.task.within(now)
 		d, s.task.chosen = nearer(d, s.takeControl(now, in)), 0
+		now.tallies[s.strictness].runs++
 	} else if now.Flow == x86.Branch {
 		d, s.task.chosen = nearer(d, s.task.chosen), 0
 	}
@@ -138,10 +154,28 @@ func (s *slicer) undo(now step, d demand) (err error) {
 		}
 		s.wantInputs(now, used, d, hop)
 	}
-	if now.piece != nil && now.Address == now.piece.function.Entry {
+	if now.piece == nil {
+		return err
+	} else if s.strictness == loose {
+		s.wantEarlier(now, in, used, d)
+	}
+	if now.Address == now.piece.function.Entry {
 		s.task.callee, s.task.calls = in.wanted.further(callCost), s.task.calls[:len(s.task.calls)-1]
 	}
 	return err
+}
+
+// wantEarlier takes in a step for having run before a needed one, if it was not needed itself. It follows only a branch's inputs.
+func (s *slicer) wantEarlier(now step, in *call, used []uint64, needed demand) {
+	if d := in.earlier; needed == 0 && d != 0 && !now.passesOn() {
+		now.tallies[loose].count(now.deeds&^doubtful, d.distance())
+		if now.Flow == x86.Branch {
+			s.wantInputs(now, used, d.through(now.line), 0)
+		}
+	}
+	if in.earlier = nearer(in.earlier, needed.further(omissionCost)); now.Flow == x86.Branch {
+		in.earlier = in.earlier.further(earlierCost)
+	}
 }
 
 // passesOn reports whether a step only saves a register or an argument, which is no doing of its line's.
@@ -149,8 +183,8 @@ func (s step) passesOn() bool {
 	return s.copies && (s.Mnemonic == "push" || s.Mnemonic == "pop" || (s.piece != nil && s.piece.line == s.piece.function.header()))
 }
 
-func (s step) isConstant() bool {
-	return s.clears || (s.Mnemonic == "mov" && s.Operands[1].Kind == x86.Immediate)
+func (in *instruction) isConstant() bool {
+	return in.clears || (in.Mnemonic == "mov" && in.Operands[1].Kind == x86.Immediate)
 }
 
 // within returns the call that a step of the user's is part of. Calls end in more ways than by returning, so it goes by their functions.
@@ -163,7 +197,11 @@ func (t *task) within(now step) *call {
 			}
 		}
 	}
-	t.calls = append(t.calls, call{function: now.piece.function})
+	callee := call{function: now.piece.function}
+	if len(t.calls) > 0 {
+		callee.earlier = t.calls[len(t.calls)-1].earlier
+	}
+	t.calls = append(t.calls, callee)
 	return &t.calls[len(t.calls)-1]
 }
 
@@ -190,8 +228,8 @@ func (s *slicer) include(now step, in *call, d demand) (hop int, err error) {
 		hop = 1
 	}
 	d = d.further(hop).through(now.line)
-	now.count(s.settle(now), d.distance())
-	if !now.decided {
+	now.tallies[s.strictness].count(s.settle(now), d.distance())
+	if !now.decided && s.strictness == strict { // each function costs a flow graph
 		now.deciders, err = s.controls(now.piece.function, now.Address)
 		now.decided = true
 	}
@@ -212,7 +250,7 @@ func (s *slicer) settle(now step) deeds {
 	address := now.addresses[0]
 	if strings.HasPrefix(now.Mnemonic, "movsx") {
 		s.signed[address] = true
-	} else if now.narrows.size > 0 && s.signed[address] {
+	} else if now.narrows.Kind == x86.General && now.narrows.Size > 0 && s.signed[address] {
 		if delete(s.signed, address); now.deeds&doubtful != 0 {
 			return lost
 		}

@@ -17,13 +17,13 @@ import (
 type tape struct {
 	words        []uint64
 	instructions []*instruction // by the number in a head; the first is nil
-	numbers      map[uint64]uint32
+	numbering    map[uint64]uint32
 	threads      ids
 	tasks        ids
 	decode       func(address uint64) (x86.Instruction, error)
 	goroutines   bool // tasks are those, and not threads
 	coverage     *coverage
-	widths       widths
+	numbers      *numbers
 	lastTid      int
 	since        moment.Moment // where it begins, if it has dropped what came before
 }
@@ -39,10 +39,11 @@ type instruction struct {
 	piece   *piece // nil outside the user's code
 	narrows narrowing
 	reach   int
+	width   int // of the number that it narrowed
 
 	// The slicer fills in the rest.
-	tally
-	line     uint32 // a number for the piece's
+	tallies  [2]tally // by strictness
+	line     uint32   // a number for the piece's
 	deciders []uint64
 	decided  bool
 }
@@ -78,7 +79,7 @@ func (d *ids) of(thing uint64) uint64 {
 }
 
 func newTape(decode func(uint64) (x86.Instruction, error), c *coverage, goroutines bool) *tape {
-	return &tape{instructions: []*instruction{nil}, numbers: map[uint64]uint32{}, decode: decode, coverage: c, goroutines: goroutines}
+	return &tape{instructions: []*instruction{nil}, numbering: map[uint64]uint32{}, numbers: &numbers{}, decode: decode, coverage: c, goroutines: goroutines}
 }
 
 func (t *tape) record(line timeline.Timeline, s span) error {
@@ -93,6 +94,7 @@ func (t *tape) record(line timeline.Timeline, s span) error {
 			return t.add(r.At.Tid, &m)
 		case timeline.Kernel, timeline.Mapped:
 			t.words = append(t.words, r.Range.Start, r.Range.End, 0)
+			t.numbers.forget(r.Range.Start, r.Range.End-r.Range.Start)
 		}
 		return nil
 	})
@@ -105,7 +107,7 @@ func (t *tape) add(tid int, m *x86.Machine) error {
 	if err != nil {
 		return err
 	}
-	in := t.instructions[number]
+	in, start := t.instructions[number], len(t.words)
 	if in.memory > 0 {
 		t.addAddresses(in.Inputs(), m)
 		t.addAddresses(in.Outputs(), m)
@@ -119,9 +121,13 @@ func (t *tape) add(tid int, m *x86.Machine) error {
 	}
 	head := t.tasks.of(task)<<taskShift | uint64(uint16(t.threads.of(uint64(tid))))<<threadShift | uint64(number)
 	if tid != t.lastTid {
-		t.widths, t.lastTid = widths{}, tid
+		t.numbers.widths, t.lastTid = [16]uint8{}, tid
 	}
-	head |= uint64(t.widths.observe(in, m)) << deedsShift
+	addresses := t.words[start : start+in.memory]
+	if in.piece != nil {
+		head |= uint64(t.numbers.deedsOf(in, m, addresses)) << deedsShift
+	}
+	t.numbers.observe(in, m, addresses)
 	if m.Regs[rsp.RBP]-m.Regs[rsp.RSP] < frameSize {
 		head |= framePointer
 	}
@@ -138,15 +144,15 @@ func (t *tape) addAddresses(operands []x86.Operand, m *x86.Machine) {
 }
 
 func (t *tape) numberOf(address uint64) (uint32, error) {
-	if number, ok := t.numbers[address]; ok {
+	if number, ok := t.numbering[address]; ok {
 		return number, nil
 	}
 	decoded, err := t.decode(address)
-	t.numbers[address] = uint32(len(t.instructions))
+	t.numbering[address] = uint32(len(t.instructions))
 	in := classify(decoded)
 	in.piece, in.narrows, in.reach = t.coverage.at(address), narrowingOf(decoded), reachOf(decoded)
 	t.instructions = append(t.instructions, in)
-	return t.numbers[address], err
+	return t.numbering[address], err
 }
 
 func classify(decoded x86.Instruction) *instruction {

@@ -60,11 +60,9 @@ func (f finding) callTrace(run Run, at, why string) *view.Call {
 
 func (f finding) wordSuspect() (string, *view.Call) {
 	s := f.Suspects[0]
-	sentence := "Of the lines that the failure depends on, the most suspect is " + analysis.Quote(s.Site)
-	if len(s.Signs) > 0 {
-		sentence += ": " + strings.Join(s.Signs, ", and ")
-	}
-	return sentence + ".", f.callTrace(f.Failing, s.Moment, "To see what that call did, line by line.")
+	reasons := append([]string{s.Relation("the failure")}, s.Signs...)
+	return fmt.Sprintf("The most suspect line is %s: %s.", analysis.Quote(s.Site), strings.Join(reasons, ", and ")),
+		f.callTrace(f.Failing, s.Moment, "To see what that call did, line by line.")
 }
 
 func (f finding) wordDifference() (string, *view.Call) {

@@ -22,7 +22,7 @@ const (
 	differs         = "differs"
 )
 
-// Contraster ranks the lines that some text depends on by what they did only in its run.
+// Contraster ranks the lines that may have led to some text by what they did only in its run.
 // With no passing trace it goes by the tests that passed in the same one.
 type Contraster func(ctx context.Context, trace, passing, text string) ([]Suspect, error)
 
@@ -75,12 +75,9 @@ func peerWithout(ctx context.Context, s *analysis.Desk, trace *traces.Trace, tex
 	return "", ctx.Err()
 }
 
-// Differs returns a suspect for a line that a comparison has ranked, with what it did only in this run.
-func Differs(at Event, signs []string) Suspect {
-	if len(signs) == 0 {
-		return Suspect{differs, at, "The text depends on it."}
-	}
-	return Suspect{differs, at, "The text depends on it, and " + strings.Join(signs, ", and ") + "."}
+// Differs returns a suspect for a line that a comparison has ranked, with how it bears on the text and what it did only in this run.
+func Differs(at Event, relation string, signs []string) Suspect {
+	return Suspect{differs, at, strings.Join(append([]string{relation}, signs...), ", and ") + "."}
 }
 
 // addTo puts the contrast's suspects after those of the chain that no correct program has, and before the rest.

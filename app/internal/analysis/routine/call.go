@@ -75,7 +75,7 @@ func Destination(p timeline.Program, in x86.Instruction) timeline.Program {
 	case to.Kind == x86.General:
 		return p.Register(rsp.Register(to.Register))
 	case to.Kind == x86.Memory:
-		return append(AddressOf(p, to), opLoad)
+		return WordAt(p, to)
 	default:
 		return constant(p, to.Displacement)
 	}
@@ -108,6 +108,11 @@ func (c Call) Inner(depth uint64, beforePush bool) Call {
 		inner.Slot -= 8
 	}
 	return inner
+}
+
+// WordAt lengthens a program by one that pushes the word at a memory operand.
+func WordAt(p timeline.Program, o x86.Operand) timeline.Program {
+	return append(AddressOf(p, o), opLoad)
 }
 
 // AddressOf lengthens a program by one that pushes the address of a memory operand.

@@ -72,10 +72,25 @@ static void quote(int cents) {
   printf("price %d\n", price);
 }
 
+static int orders;
+
+static void stock(int left) {
+  if (left < 10)
+    orders++;
+  printf("orders %d\n", orders);
+}
+
+static void pack(int items) {
+  int boxes = *(int8_t *)&items / 4;
+  printf("boxes %d\n", boxes);
+}
+
 int main(int argc, char **argv) {
   (void)argc;
   if (!strcmp(argv[1], "ship")) ship(argv[2]);
   if (!strcmp(argv[1], "bill")) bill();
   if (!strcmp(argv[1], "quote")) quote(atoi(argv[2]));
+  if (!strcmp(argv[1], "stock")) stock(atoi(argv[2]));
+  if (!strcmp(argv[1], "pack")) pack(atoi(argv[2]));
   return 0;
 }
