@@ -30,7 +30,9 @@ int total(const std::vector<Item> &items) {
 int main() {
   int nut = 3, bolt = 4;
   std::vector<Item> items{{"nut", &nut}, {"bolt", &bolt}};
-  for (int i = 0; i < 1000000; i++) turns = i;  // loops
+  for (int i = 0; i < 1000000; i++) {
+    turns = i;  // loops
+  }
   std::thread([&] {
     total(items);
     items[1].price = nullptr;  // spoils
