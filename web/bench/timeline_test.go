@@ -37,6 +37,16 @@ func (s *service) plainReplay(command ...string) time.Duration {
 	return timed(func() { s.Call(s.b, "trace_info", args{"trace": trace, "verify": true}) })
 }
 
+// passOver times a seek to the end of a new trace, which waits for the whole pass.
+func (s *service) passOver(trace string) time.Duration {
+	defer s.Call(s.b, "trace_delete", args{"trace": trace})
+	last := s.Call(s.b, "trace_info", args{"trace": trace}).Int("total_events")
+	return timed(func() {
+		s.call("session_create", args{"trace": trace})
+		s.call("run_to_event", args{"event": last})
+	})
+}
+
 // reportReplays prints a time as a multiple of a plain replay's.
 func reportReplays(work string, took, replay time.Duration, target float64) {
 	report(work, took, replay, time.Duration(target*float64(replay)))
@@ -49,6 +59,7 @@ func BenchmarkLongRun(b *testing.B) {
 			program := s.compile("longrun.c")
 			replay := s.plainReplay(program, turns)
 
+			reportReplays("the pass, with rr's and gdb's start", s.passOver(s.recordCommand(program, turns)), replay, 1.5)
 			trace := s.recordCommand(program, turns)
 			reportReplays("diagnose, straight after record", timed(func() { s.call("diagnose", args{"trace": trace}) }), replay, 1.3)
 			s.call("breakpoint_set", args{"location": "mark"})
