@@ -180,6 +180,17 @@ func TestOriginOfBadPointersInOptimisedCode(t *testing.T) {
 	expect(t, s.follow(diagnosis.Get("next")), "hops.0.via", "memset")
 }
 
+func TestAValueIsFollowedThroughConversionsOfAnySize(t *testing.T) {
+	t.Parallel()
+	for _, level := range []string{"-O0", "-O2"} {
+		r := origins(t, "converted.c", level)
+		for text, made := range map[string]string{"whole 7": "7.25", "short 13": "13.5", "single 2.5": "2.5"} {
+			_, reply := r.printed(t, text)
+			expect(t, reply, "hops.-1.line", r.line(t, "= "+made), "hops.-1.value", made, "end.reason", "constant")
+		}
+	}
+}
+
 func TestARunThatWentRightRanksTheSuspects(t *testing.T) {
 	t.Parallel()
 	r := origins(t, "grade.c")

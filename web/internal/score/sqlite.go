@@ -22,7 +22,10 @@ var (
 	queries = strings.Split(strings.TrimSpace(queryLines), "\n")
 )
 
-const amalgamation = "sqlite3.c"
+const (
+	amalgamation = "sqlite3.c"
+	repeats      = 10
+)
 
 // sqlite is SQLite's amalgamation, under a program that prints the result of one query.
 type sqlite struct {
@@ -109,8 +112,12 @@ func (s *sqlite) plant(ctx context.Context, fault *Fault) (bool, error) {
 			return false, err
 		}
 	}
-	again, _, err := runFaulty(ctx, fault.Dir, fault.Failing...) // a value that is left uninitialised may differ each time
-	return strings.Contains(again, fault.Text+"\n"), err
+	for range repeats { // a value that is left uninitialised may differ from run to run
+		if again, _, err := runFaulty(ctx, fault.Dir, fault.Failing...); !strings.Contains(again, fault.Text+"\n") {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 func (s *sqlite) findWrongResult(ctx context.Context, fault *Fault) (bool, error) {

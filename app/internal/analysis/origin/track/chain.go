@@ -233,9 +233,11 @@ func (t *Tracker) passInstruction(c *Chain, w *Write) error {
 	}
 	item := c.part(w.Part)
 	source := sourceOf(in, item, w.Machine)
-	if _, agrees := item.copiedFrom(source.From).in(w.Machine); source.How == x86.Copied && !agrees {
-		c.Ending = Lost
-		return nil
+	if source.How == x86.Copied {
+		if _, agrees := item.copiedFrom(source.From).in(w.Machine); !agrees {
+			c.Ending = Lost
+			return nil
+		}
 	}
 	if in.Mnemonic == "push" && source.How == x86.Copied && source.From.IsCalleeSaved() { // a function only saves its caller's register
 		c.Use = Use{item.copiedFrom(source.From), w.Step}
