@@ -188,6 +188,15 @@ func TestAValueIsFollowedThroughConversionsOfAnySize(t *testing.T) {
 			_, reply := r.printed(t, text)
 			expect(t, reply, "hops.-1.line", r.line(t, "= "+made), "hops.-1.value", made, "end.reason", "constant")
 		}
+		s, reply := r.printed(t, "low 52")
+		if reply.Has("suspects") {
+			t.Errorf("every byte was kept: %s", reply)
+		}
+		inLibrary := args{"moment": reply.Str("hops.1.moment")}
+		expect(t, reply, "hops.1.line", r.line(t, "memcpy(sent"))
+		expect(t, s.call("why", inLibrary), "line", r.line(t, "memcpy(sent"))
+		expect(t, s.call("call_trace", inLibrary), "function", "main")
+		expect(t, s.call("call_tree", inLibrary), "function", "main")
 	}
 }
 

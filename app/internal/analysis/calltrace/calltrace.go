@@ -85,7 +85,7 @@ type tracer struct {
 }
 
 func (t *tracer) trace(level int) error {
-	frame, err := t.CallAt(level)
+	frame, err := t.OwnCallAt(level)
 	if err != nil {
 		return err
 	}

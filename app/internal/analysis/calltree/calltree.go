@@ -94,7 +94,7 @@ func (g *grower) tree(location string, level int) (tree Tree, err error) {
 // find returns the call that a location stands for, with the replay inside it, and says which call that is.
 func (g *grower) find(location string, level int) (frame routine.Frame, which string, err error) {
 	if location == "" {
-		frame, err = g.CallAt(level)
+		frame, err = g.OwnCallAt(level)
 		return frame, "This call", err
 	}
 	line, err := g.LineOf(location)

@@ -106,15 +106,18 @@ func (e *explainer) explain(location string) error {
 }
 
 func (e *explainer) explainFrame(here moment.Moment) error {
-	if _, err := e.CallAt(e.standpoint.Selection.Level); err != nil {
+	call, err := e.OwnCallAt(e.standpoint.Selection.Level)
+	if err != nil {
 		return err
 	}
-	frame, err := e.Selected(e.Ctx)
+	selection := e.standpoint.Selection
+	selection.Level = call.Level
+	frame, err := e.Select(e.Ctx, selection)
 	if err != nil {
 		return err
 	}
 	e.Site, e.Ran, e.Moment = e.Sources.Site(frame.Place()), true, here.String()
-	return e.decide(here, e.standpoint.Selection)
+	return e.decide(here, selection)
 }
 
 // sitesOf names the location in the answer, and sets the limits of the search.
@@ -138,7 +141,7 @@ func (e *explainer) sitesOf(line routine.Line) (sites []timeline.Site, err error
 }
 
 func (e *explainer) limit() error {
-	frame, err := e.CallAt(e.standpoint.Selection.Level)
+	frame, err := e.OwnCallAt(e.standpoint.Selection.Level)
 	if err != nil {
 		return err
 	}

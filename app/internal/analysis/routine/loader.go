@@ -205,6 +205,23 @@ func (l *Loader) References(entry uint64) ([]uint64, error) {
 	return gdb.Run[[]uint64](l.Ctx, l.Scripts, "routines.references", map[string]uint64{"entry": entry})
 }
 
+// OwnCallAt is CallAt, but for a frame with no debug info it takes the nearest of the user's outside it.
+// The moments of what a library did on a line's behalf lie in such frames.
+func (l *Loader) OwnCallAt(level int) (Frame, error) {
+	const libraryDepth = 200
+	stack, err := l.Running(level, 1)
+	if err == nil && stack.Len() > 0 && stack.Entry(0) == 0 {
+		stack, err = l.Running(level, libraryDepth)
+		if own := slices.IndexFunc(stack.calls, func(c running) bool { return c.User && c.Entry != 0 }); own >= 0 {
+			level = stack.calls[own].Level
+		}
+	}
+	if err != nil {
+		return Frame{}, err
+	}
+	return l.CallAt(level)
+}
+
 // CallAt returns the call that a frame of the selected thread is part of. It must have debug info.
 func (l *Loader) CallAt(level int) (frame Frame, err error) {
 	stack, err := l.Running(level, 1)

@@ -1,7 +1,10 @@
-// Each value is converted to a type of fewer bytes before it is printed.
+// Each value is converted to a type of fewer bytes, or taken apart, before it is printed.
 #include <stdio.h>
+#include <string.h>
 
 static volatile double a, b, c;
+unsigned char packed[64], sent[64];
+volatile size_t length = sizeof packed;
 
 int main(void) {
   a = 7.25;
@@ -13,4 +16,10 @@ int main(void) {
   printf("whole %d\n", whole);
   printf("short %d\n", small);
   printf("single %g\n", single);
+  volatile long wide = 0x1234;
+  long copy = wide;
+  memcpy(packed, &copy, sizeof copy);
+  memcpy(sent, packed, length);
+  printf("low %d\n", sent[0]);
+  printf("high %d\n", sent[1]);
 }

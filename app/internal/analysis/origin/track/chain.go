@@ -67,6 +67,7 @@ type Chain struct {
 	Supplied  bool // it ends FromKernel in memory that was new
 
 	current *Hop // even if it is not among the hops
+	inBulk  bool // the value was last stored together with its neighbours, so that nothing was cut off it
 
 	Escape   *Escape  // if it is Dangling
 	Release  *Release // of a block that the value was then read from
@@ -258,8 +259,11 @@ func (t *Tracker) passInstruction(c *Chain, w *Write) error {
 	} else if later != nil && later != hop && !item.IsCalleeSaved() {
 		later.Handover = w.handover
 	}
-	if !c.Quick {
+	if !c.Quick && !c.inBulk {
 		hop.noteNarrowing(c.Use, w, in, source)
+	}
+	if source.How != x86.Copied || item.Kind == x86.Memory {
+		c.inBulk = source.How == x86.Copied && writesMoreThan(in, item)
 	}
 	if c.Use = (Use{item, w.Step}); in.NeedsFlags() {
 		c.Chose = w.Step
@@ -269,6 +273,10 @@ func (t *Tracker) passInstruction(c *Chain, w *Write) error {
 		return nil
 	}
 	return t.passSource(c, hop, source)
+}
+
+func writesMoreThan(in x86.Instruction, item Item) bool {
+	return in.Repeated || slices.ContainsFunc(in.Outputs(), func(o x86.Operand) bool { return o.Kind == x86.Memory && o.Size > item.Size })
 }
 
 // ownerOfWrite reads the stack afresh where the C library returns a pointer, since its allocator may lie within any library call.
