@@ -36,7 +36,7 @@ func (in Instruction) Dependencies(l Location, wanted uint64, m Machine) (all []
 	if n := len(in.Operands); n >= 2 && in.Operands[n-1] == in.Operands[n-2] && cancels.MatchString(in.Mnemonic) {
 		return all, true
 	}
-	wanted, complete = in.inputBits(l, wanted, m), true
+	wanted, complete = in.inputBits(l, wanted, m), !in.IsX87()
 	for _, o := range in.reads {
 		if o.Kind == Other {
 			complete = false
@@ -46,6 +46,9 @@ func (in Instruction) Dependencies(l Location, wanted uint64, m Machine) (all []
 	}
 	return all, complete
 }
+
+// IsX87 reports whether the instruction works on the stack of long doubles, which its operands do not show.
+func (in Instruction) IsX87() bool { return strings.HasPrefix(in.Mnemonic, "f") }
 
 // laneOf narrows an input of a vector instruction to the part that reaches a location.
 func (in Instruction) laneOf(input, l Location) Location {

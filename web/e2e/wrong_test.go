@@ -146,6 +146,13 @@ func TestFormattingIsSeenThrough(t *testing.T) {
 			}
 			s, reply := r.printed(t, "0.25")
 			s.computedBy(reply, "x / 4", "0.25")
+			if build == "format.go" { // one operand is part of a slice's header, and has no name
+				s, reply = r.printed(t, "product 7")
+				equal(t, len(reply.List("end.operands")), 2)
+				for _, operand := range reply.List("end.operands") {
+					expect(t, s.call("value_origin", args{"expression": operand.Str("expression"), "moment": operand.Str("moment")}), "value", operand.Str("value"))
+				}
+			}
 		})
 	}
 }
@@ -197,6 +204,36 @@ func TestAValueIsFollowedThroughConversionsOfAnySize(t *testing.T) {
 		expect(t, s.call("why", inLibrary), "line", r.line(t, "memcpy(sent"))
 		expect(t, s.call("call_trace", inLibrary), "function", "main")
 		expect(t, s.call("call_tree", inLibrary), "function", "main")
+	}
+}
+
+func TestNumbersThatAreReadByTheirBits(t *testing.T) {
+	t.Parallel()
+	r := origins(t, "bits.cc")
+	_, reply := r.printed(t, "rounded 247")
+	expect(t, reply, "hops.1.line", r.line(t, "return w * 13"), "hops.1.value", "247")
+	_, reply = r.printed(t, "hex 5a13")
+	expect(t, reply, "part", "5a13", "hops.-1.line", r.line(t, "w = 19"))
+	_, reply = r.printed(t, "after 19d")
+	expect(t, reply, "part", "19", "hops.-1.line", r.line(t, "w = 19"))
+	_, reply = r.printed(t, "long 2.375")
+	expect(t, reply, "end.reason", "computed")
+	contains(t, reply.Str("caveat"), "long double")
+}
+
+func TestALambdaIsNoPartOfTheFunctionThatDeclaresIt(t *testing.T) {
+	t.Parallel()
+	for _, level := range []string{"-O0", "-O2"} {
+		r := origins(t, "bits.cc", level)
+		s, _ := r.printed(t, "tripled 57")
+		hits := s.call("calls", args{"location": s.at(t, "return 3 * n")})
+		expect(t, hits, "total", 1)
+		if hits.Bool("hits.0.inlined") {
+			t.Errorf("it is a real call: %s", hits)
+		}
+		trace := s.call("call_trace", args{"moment": hits.Str("hits.0.moment")})
+		expect(t, trace, "return_value", "57", "steps.-1.line", r.line(t, "return 3 * n"))
+		contains(t, trace.Str("function"), "operator()")
 	}
 }
 

@@ -100,7 +100,7 @@ func (l *leg) endAtInstruction() error {
 		return nil
 	}
 	if hop.Incomplete {
-		l.Caveat = "The last hop also used values that cannot be followed, such as a library's own state."
+		l.Caveat = "The last hop also used values that cannot be followed, such as a long double or a library's own state."
 	}
 	l.End.Operands, err = l.describeOperands(hop)
 	return err

@@ -186,6 +186,7 @@ func (p part) isNumber() bool { return p.text[0] == '-' || unicode.IsDigit(rune(
 
 var (
 	numberOrWord = regexp.MustCompile(colour + `|0x[0-9a-fA-F]+|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?|[\pL_][\pL\d_]*`)
+	bareHex      = regexp.MustCompile(`^\d([0-9a-f]+|[0-9A-F]+)\b`)
 	// A test's message tells what was wanted, and a message often starts with its own place in the source.
 	leadsToNoResult = regexp.MustCompile(`(?i)(\b(want(ed)?|expect(ed|s)?|should be)\W*|\.\w+:(\d+:)?)$`)
 )
@@ -202,6 +203,9 @@ func (m match) parts() (parts []part) {
 		}
 		if leadsToNoResult.Match(m.text[:span[0]]) {
 			rank = 2
+		}
+		if hex := bareHex.Find(m.text[span[0]:]); len(hex) > len(p.text) { // if it is no such thing, as in 3d, its last letter is fixed text
+			ranked[rank] = append(ranked[rank], part{text: string(hex), position: span[0] + len(hex) - 1})
 		}
 		ranked[rank] = append(ranked[rank], p)
 	}

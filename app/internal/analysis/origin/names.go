@@ -95,7 +95,7 @@ func MemoryExpression(file string, l x86.Location) string {
 	case strings.HasSuffix(file, ".rs"):
 		return fmt.Sprintf("*(%#x as *mut u%d)", l.Start, 8*l.Size)
 	case analysis.IsGo(file):
-		return fmt.Sprintf("*(*uint%d)(%#x)", 8*l.Size, l.Start)
+		return fmt.Sprintf("{uint%d}%#x", 8*l.Size, l.Start) // gdb cannot parse Go's own cast to a pointer
 	}
 	return fmt.Sprintf("*(%s*)%#x", scalar, l.Start)
 }

@@ -22,4 +22,6 @@ func main() {
 	line := fmt.Sprintf("text: %v", n)
 	fmt.Println(line)
 	fmt.Println("small", small)
+	product := small * len(os.Args)
+	fmt.Println("product", product)
 }

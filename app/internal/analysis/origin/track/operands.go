@@ -82,6 +82,7 @@ func (s *slice) computed(step *Step, item Item) error {
 	}
 	inputs, complete := in.Dependencies(item.Location, item.Bits, step.Machine)
 	s.unknown(!complete)
+	s.hop.Incomplete = s.hop.Incomplete || in.IsX87() // even if a long double's digits only chose a place in a table
 	if s.addressing == 0 {
 		if err := s.noteArithmetic(s.hop, step, in); err != nil {
 			return err
@@ -174,6 +175,8 @@ func (s *slice) resolveForLibrary(o Operand, reader *Owner) error {
 // through goes on to what a write took an input from, or else lists the input.
 func (s *slice) through(o Operand, w *Write) error {
 	if inside, err := s.isInside(w); !inside || err != nil {
+		// Statements hand over a float or a double in a vector register, whatever then reads its bits.
+		o.Floating = o.Floating || (o.Kind == x86.Vector && o.Start == 0 && (o.Size == 4 || o.Size == 8))
 		s.list(o)
 		return err
 	}

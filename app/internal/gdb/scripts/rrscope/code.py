@@ -6,16 +6,12 @@ import re
 
 import gdb
 
-from . import frames
+from . import frames, inlines
 
 
 def function_block(address: int) -> gdb.Block | None:
     """The real function around an address, not one inlined into it."""
-    block, found = gdb.block_for_pc(address), None
-    while block is not None:
-        found = block if block.function else found
-        block = block.superblock
-    return found
+    return next(reversed(inlines.blocks_at(address)), None)
 
 
 def extent(address: int) -> list[tuple[int, int]]:

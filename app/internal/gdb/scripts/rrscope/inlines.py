@@ -5,6 +5,8 @@ import re
 
 import gdb
 
+STANDS_ALONE: dict[tuple[int, int, int], bool] = {}
+
 
 def name_of(block: gdb.Block) -> str:
     return re.sub(r"(?<!operator)\([^()]*\)( const)?$", "", block.function.print_name)
@@ -17,7 +19,17 @@ def blocks_at(address: int) -> list[gdb.Block]:
         if block.function is not None:
             found.append(block)
         block = block.superblock
-    return found
+    real = next((i for i in range(len(found) - 1) if stands_alone(found[i], found[i + 1 :])), len(found))
+    return found[: real + 1]
+
+
+def stands_alone(block: gdb.Block, outer: list[gdb.Block]) -> bool:
+    """gdb nests a lambda, or a method of a local class, in the function that declares it, as if it were inlined there."""
+    key = (block.start, block.end, len(outer))
+    if key not in STANDS_ALONE:
+        entry, *others = (int(each.function.value().address) for each in (block, *outer))
+        STANDS_ALONE[key] = entry not in others and not re.search(r"([+-]\d+|\.cold(\.\d+)?\]?)>$", gdb.format_address(entry))
+    return STANDS_ALONE[key]
 
 
 def hidden() -> int:

@@ -87,13 +87,11 @@ def is_user(path: str, library: str) -> bool:
 
 def links_at(address: int, optimised: bool = False) -> list[Link]:
     """Innermost first. The symbol of an inlined function has the place of its call."""
-    place, block, links = gdb.find_pc_line(address), gdb.block_for_pc(address), []
+    place, links = gdb.find_pc_line(address), []
     symtab, line = place.symtab, entries.own_line(place) if optimised else place.line
-    while block is not None:
-        if block.function is not None:
-            links.append(Link(block, symtab, line))
-            symtab, line = block.function.symtab, block.function.line
-        block = block.superblock
+    for block in inlines.blocks_at(address):
+        links.append(Link(block, symtab, line))
+        symtab, line = block.function.symtab, block.function.line
     return links
 
 
