@@ -232,7 +232,7 @@ func TestALambdaIsNoPartOfTheFunctionThatDeclaresIt(t *testing.T) {
 			t.Errorf("it is a real call: %s", hits)
 		}
 		trace := s.call("call_trace", args{"moment": hits.Str("hits.0.moment")})
-		expect(t, trace, "return_value", "57", "steps.-1.line", r.line(t, "return 3 * n"))
+		expect(t, trace, "return_value", "57", "steps.0.line", r.line(t, "return 3 * n"))
 		contains(t, trace.Str("function"), "operator()")
 	}
 }

@@ -65,7 +65,8 @@ func TestHardSeeds(t *testing.T) {
 		seed uint64
 		tool string
 	}{
-		"clang lays out the end of an inlined copy first": {10, "calls"},
+		"clang lays out the end of an inlined copy first":  {10, "calls"},
+		"an index was set further back than a chain looks": {811, "value_origin"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,14 +115,22 @@ func (c *Chain) run(r *analysis.Probe, e *entry) (next onward, err error) {
 
 // explain adds what helps to judge the chain. Why it has its value is left to a later leg, if one may follow.
 func (l *leg) explain(goesOn bool) error {
-	if err := l.findSuspects(); err != nil {
+	if err := l.unlessTooFar(l.findSuspects()); err != nil {
 		return err
 	}
 	if err := l.showLastHop(); err != nil || goesOn {
 		return err
 	}
-	if err := l.findIndexes(); err != nil {
+	if err := l.unlessTooFar(l.decide()); err != nil {
 		return err
 	}
-	return l.decide()
+	return l.unlessTooFar(l.findIndexes())
+}
+
+// unlessTooFar lets the chain stand when the tracker has no steps left for what would explain it.
+func (l *leg) unlessTooFar(err error) error {
+	if err != nil && track.IgnoreTooFar(err) == nil {
+		l.Caveat, err = cmp.Or(l.Caveat, "The search ran out of steps, so a suspect or a decision may be missing."), nil
+	}
+	return err
 }

@@ -117,7 +117,9 @@ def pointee(name: str, value: gdb.Value) -> Part | None:
     if kind.code not in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF) or value.is_optimized_out:
         return None
     target = value.referenced_value()
-    if shapes.code_of(target) in (gdb.TYPE_CODE_VOID, gdb.TYPE_CODE_FUNC) or not target.type.sizeof or not int(target.address):
+    if shapes.code_of(target) in (gdb.TYPE_CODE_VOID, gdb.TYPE_CODE_FUNC) or not target.type.sizeof:
+        return None
+    if target.address is None or not int(target.address):  # an optimiser may keep what a pointer leads to in a register
         return None
     return Part(f"*{name}" if kind.code == gdb.TYPE_CODE_PTR else name, int(target.address), target.type)
 
