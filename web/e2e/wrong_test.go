@@ -146,7 +146,11 @@ func TestFormattingIsSeenThrough(t *testing.T) {
 			}
 			s, reply := r.printed(t, "0.25")
 			s.computedBy(reply, "x / 4", "0.25")
-			if build == "format.go" { // one operand is part of a slice's header, and has no name
+			if build == "format.rs" { // these digits are chosen by branches
+				s, reply = r.printed(t, "total 246.00")
+				expect(t, reply, "expression", "whole", "value", "246.00", "hops.0.action", "printed whole")
+				s.computedBy(reply, "x / 4", "246")
+			} else if build == "format.go" { // one operand is part of a slice's header, and has no name
 				s, reply = r.printed(t, "product 7")
 				equal(t, len(reply.List("end.operands")), 2)
 				for _, operand := range reply.List("end.operands") {
@@ -212,12 +216,12 @@ func TestNumbersThatAreReadByTheirBits(t *testing.T) {
 	r := origins(t, "bits.cc")
 	_, reply := r.printed(t, "rounded 247")
 	expect(t, reply, "hops.1.line", r.line(t, "return w * 13"), "hops.1.value", "247")
-	_, reply = r.printed(t, "hex 5a13")
-	expect(t, reply, "part", "5a13", "hops.-1.line", r.line(t, "w = 19"))
+	_, reply = r.printed(t, "hex 5a1b")
+	expect(t, reply, "part", "5a1b", "hops.-1.line", r.line(t, "w = 19"))
 	_, reply = r.printed(t, "after 19d")
 	expect(t, reply, "part", "19", "hops.-1.line", r.line(t, "w = 19"))
 	_, reply = r.printed(t, "long 2.375")
-	expect(t, reply, "end.reason", "computed")
+	expect(t, reply, "end.reason", "computed", "hops.-1.line", r.line(t, "w / 8.0L"))
 	contains(t, reply.Str("caveat"), "long double")
 }
 

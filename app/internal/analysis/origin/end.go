@@ -30,7 +30,10 @@ func (l *leg) holder() string {
 func (l *leg) end() (next onward, err error) {
 	switch l.way.Ending {
 	case track.Constant, track.Address, track.Several, track.FromProcessor:
-		return nil, l.endAtInstruction()
+		if err := l.endAtInstruction(); err != nil {
+			return nil, err
+		}
+		return l.toPrintedVariable()
 	case track.Literal:
 		l.endAs("constant", "It comes from a literal or constant in the program.")
 	case track.Allocated:
@@ -86,7 +89,7 @@ func (l *leg) endAtInstruction() error {
 	case ending == track.Address:
 		l.endAs("constant", "It is the address of a variable, function or literal.")
 	case ending == track.Constant && via != "":
-		l.endAs("constant", fmt.Sprintf("It is a constant from within that line's call of %s.", via))
+		l.endAs("constant", fmt.Sprintf("It is a constant from within that line's call of %s, which may have chosen it by testing its arguments.", via))
 	case ending == track.Constant:
 		l.endAs("constant", "It is a constant in the code.")
 	case scansAStream.MatchString(via):

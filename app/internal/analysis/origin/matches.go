@@ -204,8 +204,10 @@ func (m match) parts() (parts []part) {
 		if leadsToNoResult.Match(m.text[:span[0]]) {
 			rank = 2
 		}
-		if hex := bareHex.Find(m.text[span[0]:]); len(hex) > len(p.text) { // if it is no such thing, as in 3d, its last letter is fixed text
-			ranked[rank] = append(ranked[rank], part{text: string(hex), position: span[0] + len(hex) - 1})
+		if hex := string(bareHex.Find(m.text[span[0]:])); len(hex) > len(p.text) && unicode.IsDigit(rune(hex[len(hex)-1])) {
+			p.text = hex
+		} else if len(hex) > len(p.text) { // if it is no such thing, as in 3d, its last letter is fixed text
+			ranked[rank] = append(ranked[rank], part{text: hex, position: span[0] + len(hex) - 1})
 		}
 		ranked[rank] = append(ranked[rank], p)
 	}

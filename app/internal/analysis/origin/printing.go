@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/rrscope/rrscope/app/fault"
 	"github.com/rrscope/rrscope/app/internal/analysis"
@@ -94,6 +96,38 @@ func (l *leg) addUnbuffered(call moment.Moment) error {
 		Statement: track.Statement{Function: s.frame.Function, File: s.frame.File, Line: s.frame.Line}, Via: s.Via, Return: s.frame.Address, Users: true,
 	}))
 	return nil
+}
+
+// toPrintedVariable goes on where a formatter has hidden the way from a number to its digits, as by choosing each with branches.
+// It takes the only variable on the line that rounds to the number.
+func (l *leg) toPrintedVariable() (onward, error) {
+	hop := l.way.Oldest()
+	if l.printing == nil || len(l.Hops) != 1 || hop == nil || hop.Via == "" || len(hop.Operands) > 0 {
+		return nil, nil
+	}
+	s, err := l.visit(hop.Step.At)
+	if err != nil || !s.frame.User {
+		return nil, err
+	}
+	values, err := lineValues(l.r, s.frame)
+	if values = slices.DeleteFunc(values, func(v view.Var) bool { return !roundsTo(string(v.Value), l.Value) }); len(values) != 1 {
+		return nil, err
+	}
+	text, name := l.Value, values[0].Name
+	e := expressionEntry(analysis.Standpoint{Target: l.r.Target, At: s.at, Selection: replay.Selection{Tid: s.at.Tid, Level: s.frame.Level}}, name)
+	begin := e.locate
+	e.locate = func(l *leg) error {
+		err := begin(l)
+		l.Value, l.Caveat, l.deeds[0].from.Name = text, "", name
+		return err
+	}
+	return func(context.Context) (*entry, error) { return e, nil }, nil
+}
+
+func roundsTo(value, printed string) bool {
+	number, err := strconv.ParseFloat(value, 64)
+	_, decimals, _ := strings.Cut(printed, ".")
+	return err == nil && strconv.FormatFloat(number, 'f', len(decimals), 64) == printed
 }
 
 // refuses reports whether a leg has shown that the text is a literal of the line that printed it, and another part should be tried.

@@ -14,4 +14,6 @@ fn main() {
     println!("h={h}");
     let line = format!("text: {:?}", n);
     println!("{line}");
+    let whole = half(count as f64 + 983.0);
+    println!("total {:.2}", whole);
 }
