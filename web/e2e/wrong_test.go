@@ -241,6 +241,16 @@ func TestALambdaIsNoPartOfTheFunctionThatDeclaresIt(t *testing.T) {
 	}
 }
 
+func TestTheHistoryOfAContainerThatWasGarbageAtFirst(t *testing.T) {
+	t.Parallel()
+	r := origins(t, "owners.cc")
+	s := r.open(t)
+	s.runTo("// filled")
+	history := s.call("value_history", args{"expression": "owners"})
+	contains(t, history.Str("writes.0.before"), "bytes ")
+	contains(t, history.Str("writes.-1.after"), "length 1")
+}
+
 func TestARunThatWentRightRanksTheSuspects(t *testing.T) {
 	t.Parallel()
 	r := origins(t, "grade.c")

@@ -246,4 +246,12 @@ def format_bytes(pinned: str, contents: list[str]) -> list[str]:
     printers.load("c++")
     with gdb.with_parameter("language", "c++"):
         kind = gdb.parse_and_eval(pinned, global_context=True).type
-        return [text(gdb.Value(bytes.fromhex(raw), kind), BRIEF) for raw in contents]
+        return [text_or_bytes(raw, kind) for raw in contents]
+
+
+def text_or_bytes(raw: str, kind: gdb.Type) -> str:
+    """A container that is not built yet, or only in part, has pointers that its printer cannot follow."""
+    try:
+        return text(gdb.Value(bytes.fromhex(raw), kind), BRIEF)
+    except (gdb.error, RuntimeError, ValueError):
+        return f"bytes {raw}"
