@@ -146,11 +146,12 @@ func TestFormattingIsSeenThrough(t *testing.T) {
 			}
 			s, reply := r.printed(t, "0.25")
 			s.computedBy(reply, "x / 4", "0.25")
-			if build == "format.rs" { // these digits are chosen by branches
+			switch build {
+			case "format.rs": // these digits are chosen by branches
 				s, reply = r.printed(t, "total 246.00")
 				expect(t, reply, "expression", "whole", "value", "246.00", "hops.0.action", "printed whole")
 				s.computedBy(reply, "x / 4", "246")
-			} else if build == "format.go" { // one operand is part of a slice's header, and has no name
+			case "format.go": // one operand is part of a slice's header, and has no name
 				s, reply = r.printed(t, "product 7")
 				equal(t, len(reply.List("end.operands")), 2)
 				for _, operand := range reply.List("end.operands") {

@@ -32,9 +32,10 @@ var styles = map[timeline.Watch]style{
 
 func (e *engine) newScan(q timeline.Query, visit timeline.Visitor) *scan {
 	var many []timeline.Range
-	if q.Watch == timeline.Shared {
+	switch q.Watch {
+	case timeline.Shared:
 		many, q.Ranges = q.Ranges, nil
-	} else if q.Watch == timeline.Leaves {
+	case timeline.Leaves:
 		q.Ranges = e.withinStack(q.Ranges)
 	}
 	return &scan{

@@ -3,7 +3,7 @@
 #include <vector>
 
 static void litter() {
-  volatile long words[64];
+  [[maybe_unused]] volatile long words[64];
   for (int i = 0; i < 64; i++) words[i] = 0x1000 * (i + 1);
 }
 
