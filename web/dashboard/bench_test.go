@@ -25,10 +25,10 @@ CREATE TEMP TABLE ids AS SELECT i, CASE i WHEN 0 THEN 'long' WHEN 1 THEN 'heavy'
   ELSE printf('%08x-0000-4000-8000-000000000000', i * 2654435761 % 4294967296) END AS id FROM numbers WHERE i < 10000;
 CREATE INDEX temp.ids_by_number ON ids (i);
 INSERT INTO sessions SELECT ids.id, 'agent' || (i % 20), implicit, trace_id, trace_name, trace_path, program || ' --case ' || i,
-  failure, outline || printf('%2000s', ''), asked_pid, asked_fork, moment, state, i % 10 > 0, 0, created_at, active_at - i * 7919 % 10000
+  failure, outline || printf('%2000s', ''), asked_pid, asked_fork, moment, state, i % 10 > 0, 0, created_at, active_at - i * 7919 % 10000, closed_by
   FROM ids, original;
 INSERT INTO notes (session_id, author, text, moment, created_at) SELECT ids.id, author, text, moment, created_at FROM ids, notes;
-INSERT INTO evidence (session_id, tool, subject, body) SELECT ids.id, tool, subject, body FROM ids, evidence;
+INSERT INTO evidence (session_id, tool, subject, body, blamed) SELECT ids.id, tool, subject, body, blamed FROM ids, evidence;
 INSERT INTO audit (at, token, client, tool, session_id, job_id, outcome, duration_us, arguments, reply)
   SELECT unixepoch() * 1000 + numbers.i, 'agent' || (numbers.i / 100 % 20), client, tool, ids.id, job_id, outcome, duration_us, arguments, reply
   FROM numbers CROSS JOIN model ON n = numbers.i % (SELECT count(*) FROM model)
