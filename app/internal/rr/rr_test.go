@@ -96,6 +96,7 @@ func TestTimeline(t *testing.T) {
 		"the clock by any route": testClockByAnyRoute,
 		"cursors keep places":    testCursorsKeepTheirPlaces,
 		"both back ends":         testBackEndsAgree,
+		"a fill by traps":        testAFillByTrapsIsOneWrite,
 		"decoding":               testDecodingAgreesWithText,
 		"decoded inputs":         testDecodedInputs,
 	} {

@@ -87,3 +87,15 @@ func testBackEndsAgree(t *testing.T, r recording) {
 		}
 	}
 }
+
+// rr stops at each byte of a string instruction.
+func testAFillByTrapsIsOneWrite(t *testing.T, r recording) {
+	logged := r.open(t)
+	until := whole(t, logged, all(t, logged.Forward, r.marks())[2001].At)
+	r.engines = r.trapping
+	word := timeline.Bytes(r.symbols["block"]+5000, 4)
+	last := must(timeline.Last(r.open(t), timeline.Query{Watch: timeline.Writes, Ranges: []timeline.Range{word}, Until: until}, nil))
+	if last == nil || last.Range.Start > word.Start || last.Range.End < word.End || last.Before != 0 || last.After != 0x01010101 {
+		t.Errorf("memset's write of %v is %+v", word, last)
+	}
+}
