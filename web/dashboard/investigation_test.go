@@ -146,6 +146,7 @@ func TestAPersonFollowsAnInvestigation(t *testing.T) {
 		b.see(".log .refused", "POST /signin", "The token is wrong")
 		b.inspect()
 		b.typeIn("[name=outcome]", "error")
+		b.typeIn("[name=tool]", "print") // a page that was left early has a failed call of its own
 		b.follow(func() { b.typeIn("[name=session]", strings.ToUpper(id[:8])+kb.Enter) })
 		if b.see(".log summary", "print", markup); b.count(".log > li") != 1 {
 			t.Errorf("the filter left %d rows", b.count(".log > li"))
