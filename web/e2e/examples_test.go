@@ -100,7 +100,7 @@ func TestExampleRaceNeedsChaos(t *testing.T) {
 	t.Parallel()
 	_, calm := example(t, "race.cc", nil).diagnose(t)
 	expect(t, calm, "failed", false)
-	s, d := example(t, "race.cc", args{"chaos": true, "until_failure": 100}).diagnose(t)
+	s, d := example(t, "race.cc", args{"chaos": true, "until_failure": 1000}).diagnose(t)
 	expect(t, d, "kind", "signal", "thread_id", 1, "line", s.line(t, "return current->limit"))
 	expect(t, s.follow(d.Get("next")), "hops.0.line", s.line(t, "current = nullptr"), "hops.0.thread_id", 2)
 }

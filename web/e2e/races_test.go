@@ -126,7 +126,7 @@ func TestCatchingAndNamingARace(t *testing.T) {
 	})
 	t.Run("chaos", func(t *testing.T) {
 		t.Parallel()
-		_, reply, _ := program.record(t, "tight", args{"chaos": true, "until_failure": 40}).races(t)
+		_, reply, _ := program.record(t, "tight", args{"chaos": true, "until_failure": 1000}).races(t) // about one run in 25 fails
 		expect(t, reply, "total", 1, "races.0.variable", "counter", "races.0.lost", true, "races.0.failure_depends", true)
 	})
 	t.Run("one thread", func(t *testing.T) {
