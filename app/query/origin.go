@@ -37,7 +37,7 @@ func (s *Service) contrast(ctx context.Context, trace, passing, text string) (su
 		return nil, err // they are only the nearest lines, which the chain tells better
 	}
 	for _, line := range ranked {
-		suspects = append(suspects, origin.Differs(origin.Event{Site: line.Site, Moment: line.Moment}, line.Relation("The text"), line.Signs))
+		suspects = append(suspects, origin.Differs(origin.Event{Site: line.Site, Moment: line.Moment}, line.Reasons("The text")))
 	}
 	return suspects, err
 }

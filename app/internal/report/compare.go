@@ -15,7 +15,7 @@ func (m *writeUp) comparison(c compare.Comparison) {
 	links := map[string]func(string, view.Focus) string{compare.Failing: m.link, compare.Passing: passing.link}
 	var rows []string
 	for _, s := range c.Suspects {
-		rows = append(rows, m.link(s.Moment, view.Focus{Site: s.Site})+": "+strings.Join(append([]string{s.Relation("the failure")}, s.Signs...), ", and "))
+		rows = append(rows, m.link(s.Moment, view.Focus{Site: s.Site})+": "+s.Reasons("the failure"))
 	}
 	for _, d := range c.Differences {
 		text := fmt.Sprintf("%s: only in the %s run", links[d.OnlyIn](d.Moment, view.Focus{Site: d.Site}), d.OnlyIn)

@@ -34,10 +34,8 @@ func (n *numbers) deedsOf(in *instruction, m *x86.Machine, addresses []uint64) d
 	switch {
 	case in.Flow == x86.Branch && in.Tests != 0:
 		return branchDeeds(&in.Instruction, m.Flags)
-	case in.narrows.Kind == x86.Memory && in.narrows.Size > 0:
-		return n.narrowed(in, m, addresses[0])
 	case in.narrows.Size > 0:
-		return n.narrowed(in, m, 0)
+		return n.narrowed(in, m, addresses)
 	}
 	return 0
 }

@@ -75,12 +75,12 @@ func (n *numbers) forget(start, size uint64) {
 	}
 }
 
-// narrowed returns what a narrowing instruction is about to do. The address is that of its first memory operand.
-func (n *numbers) narrowed(in *instruction, m *x86.Machine, address uint64) deeds {
-	from := *n.at(address)
+// narrowed returns what a narrowing instruction is about to do.
+func (n *numbers) narrowed(in *instruction, m *x86.Machine, addresses []uint64) deeds {
+	var from storedNumber
 	if in.narrows.Kind == x86.General {
 		from = storedNumber{value: m.Regs[in.narrows.Register], width: int(n.widths[in.narrows.Register])}
-	} else if from.address != address {
+	} else if from = *n.at(addresses[0]); from.address != addresses[0] {
 		return 0
 	}
 	d := in.narrows.of(from.value, from.width)

@@ -2,6 +2,8 @@
 package compare
 
 import (
+	"strings"
+
 	"github.com/rrscope/rrscope/app/view"
 )
 
@@ -51,6 +53,11 @@ func (s Suspect) Relation(wrong string) string {
 		return wrong + " used nothing from it, but a step may be missing there"
 	}
 	return wrong + " depends on it"
+}
+
+// Reasons is Relation, followed by the signs.
+func (s Suspect) Reasons(wrong string) string {
+	return strings.Join(append([]string{s.Relation(wrong)}, s.Signs...), ", and ")
 }
 
 // Difference is some lines of one function that ran in only one run, for one reason. Its place is the most suspect of them.

@@ -46,7 +46,11 @@ func (e *examiner) follow(end moment.Moment, from seeds) error {
 	}
 	e.Followed = true
 	e.end, e.since, e.distances, e.influence = end, t.since, map[line]int{}, map[line]*influence{}
-	for how := strict; how == strict || (how == loose && e.wantsSuspects()); how++ {
+	kinds := []strictness{strict}
+	if e.wantsSuspects() {
+		kinds = append(kinds, loose)
+	}
+	for _, how := range kinds {
 		if err := slice(e.ctx, *t, s.controls, from, how); err != nil {
 			return err
 		}

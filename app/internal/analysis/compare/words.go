@@ -60,8 +60,7 @@ func (f finding) callTrace(run Run, at, why string) *view.Call {
 
 func (f finding) wordSuspect() (string, *view.Call) {
 	s := f.Suspects[0]
-	reasons := append([]string{s.Relation("the failure")}, s.Signs...)
-	return fmt.Sprintf("The most suspect line is %s: %s.", analysis.Quote(s.Site), strings.Join(reasons, ", and ")),
+	return fmt.Sprintf("The most suspect line is %s: %s.", analysis.Quote(s.Site), s.Reasons("the failure")),
 		f.callTrace(f.Failing, s.Moment, "To see what that call did, line by line.")
 }
 

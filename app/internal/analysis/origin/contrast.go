@@ -75,10 +75,8 @@ func peerWithout(ctx context.Context, s *analysis.Desk, trace *traces.Trace, tex
 	return "", ctx.Err()
 }
 
-// Differs returns a suspect for a line that a comparison has ranked, with how it bears on the text and what it did only in this run.
-func Differs(at Event, relation string, signs []string) Suspect {
-	return Suspect{differs, at, strings.Join(append([]string{relation}, signs...), ", and ") + "."}
-}
+// Differs returns a suspect for a line that a comparison has ranked, with the reasons that it gave.
+func Differs(at Event, reasons string) Suspect { return Suspect{differs, at, reasons + "."} }
 
 // addTo puts the contrast's suspects after those of the chain that no correct program has, and before the rest.
 func (c contrast) addTo(f *finding) {
